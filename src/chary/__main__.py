@@ -1,0 +1,3 @@
+from chary.ui.cli import main
+
+main()

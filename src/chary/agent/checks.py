@@ -1,0 +1,96 @@
+"""Turn each guard's numbers into a judgement: a status, the reasons for it, and what to do next."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from chary.errors import listing
+from chary.guards.splintering.accuracy import MIN_LABELS
+from chary.guards.splintering.report import Splintering
+from chary.model.belief import Belief
+from chary.model.problem import Problem
+
+STATUSES = ("unchecked", "pass", "caution", "fail")
+THRESHOLD = 0.2  # Of the relative gap. Above HOPELESS, the verdict is not to optimise at all.
+HOPELESS = 0.5
+ASK = "Get the most useful labels with `chary ask`, and audit again."
+
+
+@dataclass
+class Check:
+    guard: str
+    status: str = "pass"
+    reasons: list[str] = field(default_factory=list)
+    steps: list[str] = field(default_factory=list)
+
+    def note(self, status: str, reason: str, step: str = "") -> None:
+        self.status = max(self.status, status, key=STATUSES.index)
+        self.reasons.append(reason)
+        self.steps += [step] if step and step not in self.steps else []
+
+
+def check_splintering(found: Splintering, belief: Belief, threshold: float) -> Check:
+    check, count = Check("splintering"), len(belief.evidence or ())
+    source = f"{count:,} label{'s' * (count != 1)}" if count or not belief.names else "hypotheses"
+    source = "hypotheses" if belief.evidence is None else source
+    lost = f"{found.relative_gap:.0%} of what optimising could gain is lost to doubt about the reward"
+    if found.relative_gap > threshold:
+        status = "fail" if found.relative_gap > HOPELESS else "caution"
+        check.note(
+            status, f"The reward is left open by the {source}: {lost}, and the threshold is {threshold:.0%}.", ASK
+        )
+    else:
+        check.note("pass", f"On the {source} alone, {lost}. That is within the threshold of {threshold:.0%}.")
+    for kind in ("reward_split", "unseen_combination", "policy_controlled"):
+        for finding in [finding for finding in found.findings if finding.kind == kind][:1]:
+            serious = kind == "reward_split" and finding.share * found.relative_gap >= 0.01
+            step = f"If you know that {' or '.join(finding.features)} is a mere proxy, say so with --proxy."
+            check.note("fail" if serious else "caution", finding.message, ASK)
+            check.steps += [step] if kind == "reward_split" and belief.evidence and not belief.names else []
+    if found.accuracy is None:
+        check.note("caution", f"Nothing tests this reward: that takes at least {MIN_LABELS} labels that differ.", ASK)
+    elif found.accuracy.belief < 0.55:
+        reason = f"The reward orders held-out labels little better than chance ({found.accuracy.belief:.0%})."
+        check.note("caution", reason, "Add a feature that tracks what the labels reward.")
+    if found.gain_lower_bound <= 0 and check.status == "pass":
+        check.note("caution", f"Optimising is not sure to do better than {found.baseline}.", ASK)
+    if found.unexplained is not None and found.unexplained >= 0.3:
+        reason = (
+            f"The features leave {found.unexplained:.0%} of the labels' variance unexplained, which more labels "
+            "will not mend."
+        )
+        check.note("pass", reason, "Add a feature that tracks what the labels reward." * (found.unexplained >= 0.5))
+    return check
+
+
+def suspect_columns(problem: Problem, belief: Belief | None) -> list[str]:
+    """Features of a table that look like bookkeeping, or like the label itself."""
+    if not problem.table:
+        return []
+    warnings, names = [], np.array(problem.feature_names, object)
+    head = problem.features[:1000]
+    whole = np.flatnonzero((head == head.round()).all(axis=0)) if problem.n_rows >= 8 else ()
+    if counters := [names[at] for at in whole if _counts_rows(problem, problem.features[:, at])]:
+        warnings.append(f"{listing(counters)} only seems to count rows. Leave it out with --features=-{counters[0]}.")
+    labels = belief and belief.evidence
+    if belief and labels and labels.rated.sum() >= 8:
+        values, ratings = (labels.design @ labels.features)[labels.rated], labels.values[labels.rated]
+        values, ratings = values - values.mean(axis=0), ratings - ratings.mean()
+        close = np.abs(ratings @ values) > 0.98 * np.linalg.norm(values, axis=0) * np.linalg.norm(ratings) + 1e-20
+        if copies := [
+            term.name for term, copy in zip(belief.terms, close, strict=True) if copy and term.kind == "value"
+        ]:
+            warnings.append(
+                f"{listing(copies)} is almost a copy of the label. If it was made from the labels, this audit is too "
+                f"rosy: leave it out with --features=-{copies[0]}."
+            )
+    return warnings
+
+
+def _counts_rows(problem: Problem, values: np.ndarray) -> bool:
+    """Whether the values number the rows: in any order, rising through the file, or afresh in each group."""
+    assert problem.table
+    within = values - (np.arange(problem.n_rows) - problem.offsets[problem.row_state])
+    numbered = np.ptp(values) == len(values) - 1 and len(np.unique(values)) == len(values)
+    rising = (np.diff(values[np.argsort(problem.table.lines)]) > 0).all()
+    return bool(numbered or rising or (problem.sizes.max() > 2 and np.ptp(within) == 0))

@@ -1,0 +1,1 @@
+"""Tables in, files out. Nothing here knows what a reward is."""

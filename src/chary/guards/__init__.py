@@ -1,0 +1,1 @@
+"""The guards, which never import each other."""

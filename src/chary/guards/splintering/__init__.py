@@ -1,0 +1,1 @@
+"""Do the labels pin the reward down where it is optimised?"""

@@ -1,0 +1,39 @@
+"""One deterministic way to act."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from chary.errors import InputError, whole_number
+from chary.model.problem import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    problem: Problem = field(repr=False)
+    rows: np.ndarray  # [S], or [H,S] under a horizon: the row to take, and −1 in terminal states
+
+    def act(self, state: Any, step: int = 0) -> Any:
+        """The action for a state, as the problem's source knows them both."""
+        number = self.problem.state_index(state)
+        if self.rows.ndim == 2 and whole_number("step", step) >= len(self.rows):
+            raise InputError(f"step is {step}, but the horizon is {len(self.rows)}: steps count from 0.")
+        if self.problem.terminal[number]:
+            raise InputError(f"State {self.problem.state_name(number)} is terminal: the episode is over.")
+        return self.problem.actions[self.problem.row_action[self.row(number, step)]]
+
+    __call__ = act
+
+    def row(self, state: int, step: int) -> int:
+        return int(self.rows[step, state] if self.rows.ndim == 2 else self.rows[state])
+
+    def path(self, seed: int = 0, most: int = 1000) -> tuple[list[int], int]:
+        """The rows of one sampled episode, cut at `most` steps, and the state that it ends in."""
+        problem, moves, rng = self.problem, self.problem.transitions, np.random.default_rng(seed)
+        state, rows = int(rng.choice(problem.n_states, p=problem.start)), list[int]()
+        while len(rows) < min(most, problem.horizon or most) and not problem.terminal[state]:
+            rows.append(self.row(state, len(rows)))
+            entries = slice(moves.indptr[rows[-1]], moves.indptr[rows[-1] + 1])
+            state = int(rng.choice(moves.indices[entries], p=moves.data[entries]))
+        return rows, state

@@ -1,0 +1,1 @@
+"""Values for many rewards at once, policies and occupancies. The only home of Numba."""

@@ -1,0 +1,20 @@
+"""What a plan's gain is measured against in a world."""
+
+import numpy as np
+
+from chary.errors import InputError
+from chary.model.problem import Problem
+from chary.solver.chains import occupancy
+
+
+def idle_rows(problem: Problem) -> np.ndarray | None:
+    """[S]: each state's no-op row, if the problem has a no-op."""
+    return None if problem.noop is None else np.where(problem.terminal, -1, problem.offsets[:-1] + problem.noop)
+
+
+def baseline(problem: Problem) -> tuple[np.ndarray, str]:
+    """The occupancy [N] of doing nothing, or without a no-op of acting at random, and its name."""
+    try:
+        return occupancy(problem, idle_rows(problem)), "acting at random" if problem.noop is None else "doing nothing"
+    except InputError:  # With discount 1, its return may be infinite.
+        return np.zeros(problem.n_rows), "stopping at once"

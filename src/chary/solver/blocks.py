@@ -1,0 +1,146 @@
+"""Cut many rewards into blocks of lanes, solve the blocks on threads, and certify each."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from chary.errors import InputError
+from chary.model.problem import Problem
+from chary.progress import track
+from chary.solver import anderson, sweeps
+from chary.solver.iteration import EPSILON, iterate
+from chary.solver.lanes import aligned
+from chary.solver.layout import STOCHASTIC, Layout, layout
+
+TOLERANCE = 1e-6
+ROOM = 700e6  # Bytes of working memory for all threads. Past it, blocks get narrower and threads fewer.
+MAX_POLICY_CELLS = 500_000_000
+
+
+class Request(NamedTuple):
+    """The arrays to fill, each with one row for each reward. An unwanted result has no rows."""
+
+    starts: np.ndarray  # [K]: the best return from the start
+    bounds: np.ndarray  # [K]
+    values: np.ndarray  # [K,S]
+    policies: np.ndarray  # [K,H,S] rows, with H = 1 where there is no horizon
+
+
+def solve_world(problem: Problem, weights: np.ndarray, *, values: bool, policies: bool, threads: int | None) -> Request:
+    count, steps, size = len(weights), problem.horizon or 1, problem.n_states
+    if policies and steps * size > MAX_POLICY_CELLS:
+        raise InputError(
+            f"A policy for {size:,} states over {steps:,} steps is past the limit of {MAX_POLICY_CELLS:,} cells. "
+            "Shorten the horizon, or use a discount in its place."
+        )
+    wanted = np.zeros((count * values, size)), np.full((count * policies, steps, size), -1, np.int32)
+    request = Request(np.zeros(count), np.zeros(count), *wanted)
+    if not problem.n_rows:
+        return request
+    if problem.discount == 1 and problem.horizon is None:
+        for index in track(range(count), "Solving", count):
+            _by_iteration(problem, weights, index, None, request)
+        return request
+    lay = layout(problem)
+    room = int(np.diff(lay.bounds)[lay.kinds == STOCHASTIC].max(initial=0)) if problem.horizon is None else 0
+    lane = 8 * (3 * size + len(problem.features) + 2 * anderson.MEMORY * room)
+    width = 1 if count < 4 else 16 if 16 * lane <= ROOM else 4
+    blocks = [slice(low, min(low + width, count)) for low in range(0, count, width)]
+    workers = min(threads or cores(), len(blocks), int(ROOM // (width * lane)), count * len(lay.weight) // 200_000)
+    spare: deque[sweeps.Block] = deque(_room(problem, lay, width, room) for _ in range(max(workers, 1)))
+
+    def work(lanes: slice) -> None:
+        block = spare.pop()
+        try:
+            _solve_block(problem, lay, block, weights, lanes, request)
+        finally:
+            spare.append(block)
+
+    deque(track(each(work, blocks, workers), "Solving", len(blocks)), maxlen=0)
+    return request
+
+
+def cores() -> int:
+    """The threads to use. NUMBA_NUM_THREADS lowers it, as it does for other Numba programs."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(os.environ.get("NUMBA_NUM_THREADS", allowed))
+
+
+def each(work: Callable, jobs: list, workers: int) -> Iterator:
+    if workers < 2:
+        yield from map(work, jobs)
+    else:
+        with ThreadPoolExecutor(workers) as pool:
+            yield from pool.map(work, jobs)
+
+
+def _room(problem: Problem, lay: Layout, width: int, room: int) -> sweeps.Block:
+    size = len(lay.states)
+    return sweeps.Block(
+        known=problem.reward[lay.rows] * lay.scale if problem.reward.any() else np.zeros(problem.n_rows),
+        learned=aligned(size if problem.per_state else problem.n_rows, width),
+        per_row=not problem.per_state,
+        scattered=width > 1 and room * width > 2**16,
+        values=aligned(size + 1, width),
+        choice=aligned(size, width),
+        history=aligned(2 * anderson.MEMORY, room, width) if problem.horizon is None else aligned(1, size, width),
+        small=aligned(anderson.SMALL, width),
+        marks=np.empty((2, size), np.int32),
+    )
+
+
+def _kept(lay: Layout, block: sweeps.Block) -> tuple[Layout, sweeps.Block]:
+    """Room for one row of each state. A row's whole reward goes in `scale`, against a learned reward of 1."""
+    size = len(lay.states) if block.history.size else 0
+    rows = lay._replace(
+        first=np.arange(size + 1, dtype=np.uint32),
+        scale=np.empty(size),
+        entries=np.empty(size + 1, np.uint32),
+        successor=np.empty_like(lay.successor),
+        weight=np.empty_like(lay.weight),
+    )
+    return rows, block._replace(known=np.zeros(size), learned=np.ones((size, 1)))
+
+
+def _solve_block(
+    problem: Problem, lay: Layout, block: sweeps.Block, weights: np.ndarray, lanes: slice, out: Request
+) -> None:
+    width, count = (0,) * block.values.shape[1], lanes.stop - lanes.start
+    used = np.flatnonzero(weights[lanes].any(axis=0))
+    mixture = np.zeros((len(used) + 1, len(width)))
+    mixture[:-1] = weights[np.minimum(lanes.start + np.arange(len(width)), lanes.stop - 1)][:, used].T
+    order = lay.states.view(np.uint32) if problem.per_state else lay.rows
+    sweeps.mix(problem.features, order, used, mixture, block.learned, width)
+    largest = mixture[-1] + max(problem.reward.max(), -problem.reward.min())
+    limits, policies = np.zeros((4, len(width))), out.policies[lanes]
+    if problem.horizon is None:
+        steps = 1 / (1 - problem.discount)
+        # Small rewards get a tolerance to match, so that a change of units changes no policy.
+        limits[0], limits[1] = -largest * steps, 0.9 * TOLERANCE * np.minimum(largest, 1) / steps
+        sweeps.solve_endless(
+            lay, block, _kept(lay, block) if len(width) == 1 else None, limits, len(policies) > 0, width
+        )
+        if len(policies):
+            policies[:, 0, lay.states] = lay.rows[block.choice[:, :count].T.astype(np.intp)]
+    else:
+        steps = min(problem.horizon, 1 / max(1 - problem.discount, EPSILON))
+        sweeps.solve_finite(lay, block, problem.horizon, policies, limits, width)
+    _, target, change, size = limits
+    # After a Gauss-Seidel sweep that moved nothing by more than `change`, one more backup moves nothing further.
+    rounding = EPSILON * (4 + np.sqrt(len(lay.weight) / problem.n_rows)) * (size + largest)
+    out.bounds[lanes] = ((change + rounding) * steps)[:count]
+    sweeps.gather(block.values, lay.states, problem.start, out.starts[lanes], out.values[lanes])
+    for lane in np.flatnonzero(~(change <= np.maximum(target, sweeps.ROUNDING * size))[:count]):
+        guess = np.zeros(problem.n_states)
+        guess[lay.states] = np.nan_to_num(block.values[:-1, lane])
+        _by_iteration(problem, weights, lanes.start + int(lane), guess, out)
+
+
+def _by_iteration(problem: Problem, weights: np.ndarray, index: int, guess: np.ndarray | None, out: Request) -> None:
+    values, policy, out.bounds[index] = iterate(problem, problem.row_rewards(weights[index]), guess)
+    out.starts[index] = problem.start @ values
+    out.values[index : index + 1], out.policies[index : index + 1] = values, policy

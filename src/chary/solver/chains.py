@@ -1,0 +1,106 @@
+"""What one fixed policy does: its linear equations and its occupancy."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph, linalg
+
+from chary.errors import InputError
+from chary.model.problem import Problem
+
+
+def chooser(problem: Problem, policy: np.ndarray | None) -> sparse.csr_array:
+    """[S,N]: the chance of each row in each state. `policy` [S] holds rows (−1 for none); None is uniformly random."""
+    shape = (problem.n_states, problem.n_rows)
+    if policy is None:
+        return sparse.csr_array((1 / problem.sizes[problem.row_state], np.arange(shape[1]), problem.offsets), shape)
+    acts = policy >= 0
+    return sparse.csr_array((np.ones(acts.sum()), policy[acts], np.concatenate([[0], np.cumsum(acts)])), shape)
+
+
+def steps_from(graph: sparse.csr_array, sources: np.ndarray) -> np.ndarray:
+    """[S]: the fewest edges from any state flagged in `sources`; infinite where there is no path."""
+    if not sources.any():
+        return np.full(len(sources), np.inf)
+    return csgraph.dijkstra(graph, indices=np.flatnonzero(sources), unweighted=True, min_only=True)
+
+
+def reachable(problem: Problem) -> np.ndarray:
+    """[S] booleans: the states in which some policy can act, within the horizon."""
+    if "reachable" not in problem.memo:
+        moves = problem.transitions
+        graph = sparse.csr_array((moves.data, moves.indices, moves.indptr[problem.offsets]), (problem.n_states,) * 2)
+        problem.memo["reachable"] = ~problem.terminal & (
+            steps_from(graph, problem.start > 0) < (problem.horizon or np.inf)
+        )
+    return problem.memo["reachable"]
+
+
+def recurrent(chain: sparse.csr_array) -> np.ndarray:
+    """[S] booleans: the states of classes that a chain never leaves and never stops in."""
+    count, part = csgraph.connected_components(chain, connection="strong")
+    source, target = chain.nonzero()
+    closed = np.zeros(count, bool)
+    closed[part[source]] = True
+    closed[part[source[part[source] != part[target]]]] = False
+    return closed[part]
+
+
+def accumulate(chain: sparse.sparray, income: np.ndarray) -> np.ndarray:
+    """Solve x = income + chain @ x.
+
+    A chain that mixes fast suits a Krylov method. One that mixes slowly has small separators, so it factorises well.
+    """
+    system, scale = sparse.eye_array(len(income), format=chain.format) - chain, np.abs(income).sum()
+    if not scale:
+        return np.zeros(len(income))
+    if len(income) > 500 and chain.nnz > len(income):
+        with np.errstate(all="ignore"):
+            guess, _ = linalg.bicgstab(system, income / scale, x0=np.ones(len(income)), rtol=1e-14, maxiter=300)
+        if np.abs(system @ guess - income / scale).max() <= 1e-13 * np.abs(guess).max():
+            return guess * scale
+    return linalg.splu(sparse.csc_array(system), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.0).solve(income)
+
+
+def occupancy(problem: Problem, policy: np.ndarray | None) -> np.ndarray:
+    """[N]: the discounted visits to each row from the start. `policy` is [S] or [H,S] rows, or None for random."""
+    if problem.horizon is not None:
+        return _within_horizon(problem, policy, problem.horizon)
+    choose = chooser(problem, policy)
+    chain = choose @ problem.transitions
+    visited = np.isfinite(steps_from(chain, problem.start > 0))
+    if problem.discount == 1:
+        endless = visited & recurrent(chain)
+        rows = np.flatnonzero(endless @ choose)
+        for row in rows[(problem.reward[rows] != 0) | problem.row_features(rows).any(axis=1)][:1]:
+            raise InputError(
+                f"With discount 1, a policy that repeats {problem.row_name(row)} for ever has no finite return. "
+                "Give a horizon, or a discount below 1."
+            )
+        visited &= ~endless
+    visits = np.zeros(problem.n_states)
+    visits[visited] = accumulate(problem.discount * chain[visited][:, visited].T, problem.start[visited])
+    return np.maximum(visits, 0) @ choose
+
+
+def _within_horizon(problem: Problem, policy: np.ndarray | None, horizon: int) -> np.ndarray:
+    total, here, moves = np.zeros(problem.n_rows), problem.start, problem.transitions
+    for step in range(horizon):
+        states = np.flatnonzero((here > 0) & ~problem.terminal)
+        if not len(states):
+            break
+        if policy is None:
+            rows = spans(problem.offsets[states], problem.sizes[states])
+            flow = np.repeat(here[states] / problem.sizes[states], problem.sizes[states])
+        else:
+            rows, flow = (policy[step] if policy.ndim == 2 else policy)[states], here[states]
+        total[rows] += flow
+        counts = moves.indptr[rows + 1] - moves.indptr[rows]
+        entries = spans(moves.indptr[rows], counts)
+        mass = np.repeat(flow * problem.discount, counts) * moves.data[entries]
+        here = np.bincount(moves.indices[entries], mass, problem.n_states)
+    return total
+
+
+def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The ranges from each start, of each length, joined."""
+    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())

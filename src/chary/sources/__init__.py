@@ -1,0 +1,1 @@
+"""Arrays, step functions, environments, tables and world files, turned into problems and labels."""

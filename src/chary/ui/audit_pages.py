@@ -1,0 +1,91 @@
+"""An audit as a page: the verdict, then the evidence, then what to do next."""
+
+from chary.agent.audit import Audit
+from chary.errors import listing
+from chary.guards.splintering.report import Splintering
+from chary.model.belief import Belief
+from chary.model.problem import Problem
+from chary.ui.page import Bullets, Grid, Heading, Page, Verdict, cell, section
+
+
+def audit_page(audit: Audit) -> Page:
+    page: Page = [Verdict(audit.verdict, audit.status), Bullets(audit.reasons), *section("Beware", audit.warnings)]
+    if audit.splintering:
+        page += _splintering(audit.splintering)
+    if audit.problem:
+        page += section("What was used", used(audit.problem, audit.belief))
+    return [*page, *section("Not checked", audit.not_checked), *section("What to do next", audit.next_steps)]
+
+
+def used(problem: Problem, belief: Belief | None) -> list[str]:
+    names = (
+        [term.name for term in belief.terms if term.kind in ("value", "length", "topic")]
+        if belief and belief.terms
+        else problem.feature_names
+    )
+    if problem.table:
+        ids = [
+            f"{key}s from {problem.keys[key]!r}" if key in problem.keys else absent
+            for key, absent in (("group", "no group column, so one group"), ("candidate", "candidates numbered from 0"))
+        ]
+        lines = [
+            f"{problem.name}: {problem.n_rows:,} candidates in {problem.n_states:,} "
+            f"group{'s' * (problem.n_states > 1)} ({'; '.join(ids)})."
+        ]
+    else:
+        horizon = f", horizon {problem.horizon}" if problem.horizon else ""
+        lines = [
+            f"{problem.name}: {problem.n_states:,} states, {len(problem.actions)} actions, discount "
+            f"{problem.discount:g}{horizon}."
+        ]
+    if names:
+        lines.append(
+            f"{len(names):,} feature{'s' * (len(names) > 1)}: "
+            f"{listing(names, 14)}{'; --json lists them all' * (len(names) > 14)}."
+        )
+    taken = {*names, *(name.rpartition("[")[0] for name in names), *problem.keys.values()}
+    if problem.table and (left := [name for name in problem.table.columns if name not in taken]):
+        lines.append(f"Columns left out: {listing(left)}.")
+    if belief and (labels := belief.evidence):
+        counts = {"rating": labels.rated.sum(), "comparison": (~labels.rated).sum()}
+        lines.append(
+            " and ".join(f"{count:,} {kind}{'s' * int(count > 1)}" for kind, count in counts.items() if count) + "."
+        )
+    return lines
+
+
+def _splintering(found: Splintering) -> Page:
+    rows = [
+        ("Gap", cell(found.gap), "what knowing the true reward would add"),
+        ("Relative gap", f"{found.relative_gap:.0%}", "its share of all that there is to gain"),
+        ("Predicted gain", cell(found.gain), f"over {found.baseline}"),
+        ("Gain, at least", cell(found.gain_lower_bound), "with 95% probability, if the belief is sound"),
+    ]
+    if found.unexplained is not None:
+        rows.append(("Unexplained", f"{found.unexplained:.0%}", "of the labels' variance; the gap does not count it"))
+    if test := found.accuracy:
+        rows.append(
+            (
+                "Accuracy",
+                f"{test.belief:.0%}",
+                f"of {'held-out' if test.cross_validated else 'labelled'} pairs in the right order",
+            )
+        )
+        rows.append(("Best single column", f"{test.single:.0%}", test.column))
+    page: Page = [Heading("Is the reward pinned down?"), Grid(("", "", ""), rows)]
+    harmless = [finding for finding in found.findings if finding.kind == "feature_split"]
+    for finding in found.findings[: len(found.findings) - len(harmless)]:
+        page += [
+            Heading(f"{finding.kind}: {', '.join(finding.features)} ({finding.share:.0%} of the gap)"),
+            finding.message,
+        ]
+        page.append(
+            Grid(("For example", *finding.features), [(case.place, *case.values.values()) for case in finding.examples])
+        )
+    page += section("feature_split", [finding.message for finding in harmless])
+    weights = [(weight.name, weight.mean, weight.spread) for weight in found.weights[:8]]
+    return [
+        *page,
+        Heading("Largest weights, for one typical change in each term"),
+        Grid(("Term", "Weight", "±"), weights),
+    ]

@@ -1,0 +1,164 @@
+"""The commands and their options. Nothing heavy is imported until one runs."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from types import SimpleNamespace
+from typing import Annotated, Any
+
+import typer
+
+import chary
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def option(
+    name: str, kind: Any, default: Any, about: str, metavar: str | None = None, *aliases: str
+) -> inspect.Parameter:
+    info = typer.Option(
+        "--" + name.replace("_", "-"), *aliases, help=about, metavar=metavar, show_default=default not in (None, False)
+    )
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info])
+
+
+def argument(about: str, *, required: bool = True) -> inspect.Parameter:
+    default = inspect.Parameter.empty if required else None
+    annotation: Any = Annotated[
+        str if required else str | None, typer.Argument(help=about, metavar="SOURCE" if required else "[SOURCE]")
+    ]
+    return inspect.Parameter("source", inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+ABOUT_SOURCE = "A table or world file, a built-in example, a Gymnasium id, or module:attribute."
+LEARNING = [
+    option(
+        "labels",
+        list[str] | None,
+        None,
+        "Ratings, comparisons or labelled situations. Repeat it, oldest first.",
+        "FILE",
+    ),
+    option("hypotheses", str | None, None, "Columns that are each a reward hypothesis, such as 'rm_*'.", "PATTERNS"),
+    option("complexity", list[str] | None, None, "A hypothesis's complexity, in nats. Repeatable.", "NAME=NUMBER"),
+    option("noise", float | None, None, "The labels' standard deviation about a given hypothesis.", "NUMBER"),
+    option("sign", list[str] | None, None, "A feature that is known to matter, and which way. Repeatable.", "NAME=+|-"),
+    option("proxy", list[str] | None, None, "A feature that is worth nothing in itself. Repeatable.", "NAME"),
+]
+BELIEF = option("belief", str | None, None, "A belief saved by `chary learn`, in place of labels.", "FILE")
+SHAPE = [
+    option(
+        "features",
+        str | None,
+        None,
+        "Feature columns, comma-separated. * is a wildcard, and -NAME drops one.",
+        "PATTERNS",
+    ),
+    option("group", str | None, None, "The column that groups candidates, if it is not 'group'.", "NAME"),
+    option("candidate", str | None, None, "The column of candidate ids, if it is not 'candidate'.", "NAME"),
+    option("label", str | None, None, "The column of ratings, if it is not 'label'.", "NAME"),
+    option("text", str | None, None, "A column of text to make features from.", "NAME"),
+    option("noop", str | None, None, "The action of a world that does nothing.", "ACTION"),
+    option("discount", float | None, None, "A world's discount, in place of its own.", "NUMBER"),
+    option("horizon", int | None, None, "A world's horizon, in place of its own.", "STEPS"),
+]
+ALWAYS = [
+    option("json", bool, False, "Print one JSON object and nothing else."),
+    option("seed", int, 0, "The seed of everything random.", "N"),
+]
+
+
+def command(name: str, about: str, *parameters: inspect.Parameter) -> None:
+    def run(**options: Any) -> None:
+        _execute(name, SimpleNamespace(**options))
+
+    declared: Callable[..., None] = run
+    declared.__signature__ = inspect.Signature([*parameters, *ALWAYS])  # type: ignore[attr-defined]
+    declared.__annotations__ = {parameter.name: parameter.annotation for parameter in (*parameters, *ALWAYS)}
+    app.command(name, help=about)(declared)
+
+
+command(
+    "audit",
+    "Can this be optimised, why, and what next?",
+    argument(ABOUT_SOURCE),
+    *LEARNING,
+    BELIEF,
+    option("threshold", float, 0.2, "The largest relative gap that passes.", "SHARE"),
+    option("strict", bool, False, "Exit with status 1 unless the audit passes."),
+    *SHAPE,
+)
+command(
+    "plan",
+    "The cautious plan, beside what naive optimising would do.",
+    argument(ABOUT_SOURCE),
+    *LEARNING,
+    BELIEF,
+    option("out", str | None, None, "Write the picks or the policy here.", "FILE"),
+    option("caution", str, "smooth", "mean, smooth, cvar or worst.", "KIND"),
+    option("tail", float, 0.1, "For cvar: the worst share of the belief.", "SHARE"),
+    option("strength", float, 1.0, "For smooth: a multiple of the default caution.", "NUMBER"),
+    option("choices", str | None, None, "Fit that strength to choices between sure gains and gambles.", "FILE"),
+    *SHAPE,
+)
+command(
+    "learn",
+    "Learn a belief from labels, and save it.",
+    argument(ABOUT_SOURCE),
+    *LEARNING,
+    option("out", str, "belief.json", "Where to save the belief.", "FILE"),
+    *SHAPE,
+)
+command(
+    "ask",
+    "The questions most worth answering next.",
+    argument(ABOUT_SOURCE),
+    *LEARNING,
+    BELIEF,
+    option("out", str | None, None, "Write the questions here, to fill in and hand back to --labels.", "FILE"),
+    option("count", int, 10, "How many questions.", "N", "-n"),
+    option("kind", str | None, None, "rating or comparison. By default, like most labels so far.", "KIND"),
+    *SHAPE,
+)
+command("worlds", "List the built-in examples.")
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"chary {chary.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
+    """Audit a reward that you do not fully trust, and optimise it with care."""
+
+
+def _execute(name: str, options: SimpleNamespace) -> None:
+    import json
+
+    from chary.errors import InputError, whole_number
+    from chary.files.writing import plain
+    from chary.ui import commands, terminal
+
+    try:
+        whole_number("--seed", options.seed)
+        # A user's own module may print, and standard output is for the result alone.
+        with terminal.progress_bars(), redirect_stdout(sys.stderr):
+            result = getattr(commands, name)(options)
+    except (InputError, OSError, MemoryError) as error:
+        message = "There is not enough memory for this input." if isinstance(error, MemoryError) else str(error)
+        print(f"chary: {terminal.printable(message)}", file=sys.stderr)
+        raise typer.Exit(2) from None
+    if options.json:
+        print(json.dumps(plain(result.data)))
+    else:
+        terminal.show(result.page)
+    raise typer.Exit(int(result.failed))
+
+
+def main() -> None:
+    app(prog_name="chary")

@@ -1,0 +1,20 @@
+"""The built-in examples, by name."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from chary.worlds.answers import answers
+from chary.worlds.happiness import SCENARIOS, happiness
+
+
+class Entry(NamedTuple):
+    guard: str
+    about: str
+    make: Callable[[int], Any]  # From a seed
+
+
+CATALOGUE = {
+    "answers": Entry("splintering", "A simulated table of answers, in which length and facts come apart", answers),
+    **{name: Entry("splintering", about, partial(happiness, name)) for name, (*_, about) in SCENARIOS.items()},
+}

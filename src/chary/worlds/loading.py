@@ -1,0 +1,106 @@
+"""One door for every kind of source."""
+
+import importlib
+import os
+import re
+import sys
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from chary.errors import InputError, listing, number, suggestion
+from chary.files.reading import existing_file, suffix
+from chary.files.table import matching
+from chary.model.problem import Problem
+from chary.sources.arrays import action_index, checked_horizon
+from chary.sources.tables import from_table
+from chary.worlds.catalogue import CATALOGUE
+
+ATTRIBUTE = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
+TABLE_OPTIONS = {"group", "candidate", "features", "text", "label"}
+
+
+def load(source: Any, *, seed: int = 0, **options: Any) -> Any:
+    """A problem from a file, a built-in example, a Gymnasium id or environment, a data frame, or "module:attribute".
+
+    `options` go to `from_table` or `from_env`. Other worlds take `noop`, `discount`, `horizon` and `features`.
+    """
+    if isinstance(source, str | os.PathLike):
+        source = _named(os.fspath(source), seed)
+    if hasattr(source, "unwrapped"):
+        from chary.sources.environments import from_env
+
+        _refuse(TABLE_OPTIONS & set(options), "an environment")
+        return from_env(source, **options)
+    if isinstance(source, Problem):
+        return _adjusted(source, options)
+    _refuse(set(options) - TABLE_OPTIONS, "a table")
+    return from_table(source, **options)
+
+
+def _named(name: str, seed: int) -> Any:
+    if name in CATALOGUE and not os.path.isfile(name):
+        return CATALOGUE[name].make(seed)
+    if os.path.exists(name) or (Path(name).suffix and ":" not in name):
+        path = existing_file(name)
+        if suffix(path) == ".json" and not _is_list(path):
+            from chary.sources.world_files import from_world_file
+
+            return from_world_file(path)
+        return path
+    if ATTRIBUTE.fullmatch(name):
+        return attribute(name)
+    if re.search(r"-v\d+$", name):
+        from chary.sources.environments import make
+
+        return make(name)
+    raise InputError(
+        f"{name!r} is no file, built-in example, Gymnasium id (such as Taxi-v4) or module:attribute. "
+        f"{suggestion(name, list(CATALOGUE))}"
+    )
+
+
+def _is_list(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(256).lstrip().startswith(b"[")
+
+
+def attribute(name: str) -> Any:
+    """The object at "module:attribute", called if it is a class or function. This runs the user's code."""
+    module, _, path = name.partition(":")
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        found = reduce(getattr, path.split("."), importlib.import_module(module))
+        return found() if callable(found) else found
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"Loading {name} failed with {type(error).__name__}: {error}") from error
+
+
+def _refuse(unknown: set[str], what: str) -> None:
+    if unknown:
+        raise InputError(f"{listing('--' + name for name in sorted(unknown))} does not apply to {what}.")
+
+
+def _adjusted(problem: Problem, options: dict[str, Any]) -> Problem:
+    allowed = {"features"} if problem.is_table else {"features", "noop", "discount", "horizon"}
+    _refuse(set(options) - allowed, problem.name)
+    changes: dict[str, Any] = {}
+    if "features" in options:
+        names = matching(options["features"], list(problem.feature_names), "feature")
+        changes |= {
+            "feature_names": tuple(names),
+            "features": problem.features.take([*map(problem.feature_names.index, names)], axis=1),
+        }
+    if "noop" in options:
+        changes["noop"] = action_index(
+            "noop", options["noop"], [*map(problem.action_name, range(len(problem.actions)))]
+        )
+    if "discount" in options:
+        changes["discount"] = number("discount", options["discount"], 0, 1)
+    if "horizon" in options:
+        changes["horizon"] = checked_horizon(options["horizon"])
+    return replace(problem, **changes) if changes else problem
