@@ -8,6 +8,9 @@ if TYPE_CHECKING:
     from chary.agent.audit import audit as audit
     from chary.agent.planning import plan as plan
     from chary.errors import InputError as InputError
+    from chary.guards.impact.effects import SideEffects as SideEffects
+    from chary.guards.impact.effects import relative_reachability as relative_reachability
+    from chary.guards.impact.effects import side_effects as side_effects
     from chary.guards.splintering.learning import learn as learn
     from chary.guards.splintering.questions import Question as Question
     from chary.guards.splintering.questions import questions as questions
@@ -31,6 +34,7 @@ _HOMES = {
     "agent.audit": "Audit audit",
     "agent.planning": "plan",
     "errors": "InputError",
+    "guards.impact.effects": "SideEffects relative_reachability side_effects",
     "guards.splintering.learning": "learn",
     "guards.splintering.report": "Splintering splintering",
     "guards.splintering.questions": "Question questions",
@@ -49,6 +53,8 @@ __all__ = list(_HOME)
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("envs", "wrappers"):
+        return import_module(f"chary.{name}")
     if name not in _HOME:
         raise AttributeError(f"module 'chary' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"chary.{_HOME[name]}"), name)

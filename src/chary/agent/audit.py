@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from chary.agent.checks import STATUSES, THRESHOLD, Check, check_splintering, suspect_columns
+from chary.agent.checks import STATUSES, THRESHOLD, Check, check_impact, check_splintering, suspect_columns
+from chary.agent.planning import effects_for, why_unchecked
 from chary.errors import InputError, number
 from chary.files.writing import plain
 from chary.guards.splintering.learning import learn
 from chary.guards.splintering.report import Splintering, splintering
 from chary.model.belief import Belief
 from chary.model.problem import Problem, require_problem
+
+if TYPE_CHECKING:
+    from chary.guards.impact.report import Impact
 
 VERDICTS = {
     "pass": "Yes: this can be optimised, as far as these checks go.",
@@ -27,6 +31,7 @@ class Audit:
     not_checked: Sequence[str] = ()  # Each says why, and how to turn it on
     warnings: Sequence[str] = ()
     splintering: Splintering | None = None
+    impact: "Impact | None" = None
     problem: Problem | None = field(default=None, repr=False)
     belief: Belief | None = field(default=None, repr=False)
 
@@ -60,7 +65,7 @@ class Audit:
 
     def to_dict(self) -> dict[str, Any]:
         words = ("name", "status", "passed", "verdict", "reasons", "warnings", "next_steps", "not_checked")
-        guards = {name: (found := getattr(self, name)) and asdict(found) for name in ("splintering",)}
+        guards = {name: (found := getattr(self, name)) and asdict(found) for name in ("splintering", "impact")}
         used = self.problem and {
             "features": self.problem.feature_names,
             "labels": len((self.belief and self.belief.evidence) or ()),
@@ -69,11 +74,18 @@ class Audit:
 
 
 def audit(
-    problem: Problem, belief: Any = None, *, labels: Any = None, threshold: float = THRESHOLD, seed: int = 0
+    problem: Problem,
+    belief: Any = None,
+    *,
+    labels: Any = None,
+    threshold: float = THRESHOLD,
+    impact: Any = 1.2,
+    seed: int = 0,
 ) -> Audit:
     """Can this be optimised, why, and what next? Give a belief, or labels to learn one from.
 
-    The splintering check passes where the relative gap is at most `threshold` and nothing else is amiss.
+    The splintering check passes where the relative gap is at most `threshold` and nothing else is amiss. `impact` is as
+    for `plan`.
     """
     number("threshold", threshold, 0, 1)
     require_problem(problem)
@@ -92,12 +104,21 @@ def audit(
     else:
         split = splintering(problem, belief)
         checks.append(check_splintering(split, belief, threshold))
+    harm = None
+    if effects := effects_for(problem, belief, impact):
+        from chary.guards.impact.report import impact_report
+
+        harm = impact_report(effects, problem.reward if belief is None else belief.mean_rewards(problem))
+        checks.append(check_impact(harm))
+    elif not problem.is_table:
+        skipped.append(f"Side effects: {why_unchecked(problem)}")
     return Audit(
         name=problem.name,
         checks=checks,
         not_checked=skipped,
         warnings=[*suspect_columns(problem, belief), *(belief.notes if belief else ())],
         splintering=split,
+        impact=harm,
         problem=problem,
         belief=belief,
     )

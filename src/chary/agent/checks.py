@@ -1,6 +1,7 @@
 """Turn each guard's numbers into a judgement: a status, the reasons for it, and what to do next."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from chary.guards.splintering.accuracy import MIN_LABELS
 from chary.guards.splintering.report import Splintering
 from chary.model.belief import Belief
 from chary.model.problem import Problem
+
+if TYPE_CHECKING:
+    from chary.guards.impact.report import Impact
 
 STATUSES = ("unchecked", "pass", "caution", "fail")
 THRESHOLD = 0.2  # Of the relative gap. Above HOPELESS, the verdict is not to optimise at all.
@@ -60,6 +64,36 @@ def check_splintering(found: Splintering, belief: Belief, threshold: float) -> C
             "will not mend."
         )
         check.note("pass", reason, "Add a feature that tracks what the labels reward." * (found.unexplained >= 0.5))
+    return check
+
+
+def check_impact(found: "Impact") -> Check:
+    check, naive, chosen = Check("impact"), found.naive, found.chosen
+    estimate = "" if found.exact else " (an estimate)"
+    if not naive.steps:
+        check.note("pass", f"The naive plan does nothing serious that cannot be undone{estimate}.")
+        return check
+    step = naive.steps[0]
+    check.note(
+        "caution",
+        "The naive plan does what cannot be undone: "
+        f"{step.action} in state {step.state} has impact {step.impact:.2f}{estimate}.",
+    )
+    if chosen.task_return - found.idle_return <= 0.25 * (naive.task_return - found.idle_return) > 0:
+        reason = (
+            f"At weight {found.weight:g} the cautious plan gives up the task, because every way to do it breaks "
+            "something."
+        )
+        check.note("caution", reason, "If you accept that loss, choose a lower --impact from the trade-off.")
+    else:
+        avoids = (
+            f"cuts the impact from {naive.impact:.2f} to {chosen.impact:.2f}" if chosen is not naive else "still does"
+        )
+        check.note(
+            "caution",
+            f"At weight {found.weight:g} the cautious plan {avoids}, and earns {chosen.task_return:.3g} "
+            f"against {naive.task_return:.3g}.",
+        )
     return check
 
 

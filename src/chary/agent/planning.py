@@ -1,7 +1,7 @@
 """The plan: cautious about the reward, and about what it would break."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,14 @@ from chary.model.plan import Plan
 from chary.model.problem import Problem, require_problem
 from chary.solver.baseline import baseline
 
+if TYPE_CHECKING:
+    from chary.guards.impact.effects import SideEffects
+
+NO_NOOP = (
+    "there is no no-op. Name the action that does nothing (--noop, noop=), or give side_effects a baseline "
+    "policy (idle=)."
+)
+
 
 def plan(
     problem: Problem,
@@ -20,30 +28,66 @@ def plan(
     *,
     caution: str = "smooth",
     tail: float = 0.1,
-    impact: float = 1.2,
+    impact: "float | SideEffects" = 1.2,
     strength: float = 1.0,
     choices: Any = None,
 ) -> Plan:
     """The best plan by a cautious reading of each hypothesis's gain over the baseline. No belief: the known reward.
 
     `caution` is "mean", "smooth", "cvar" (the belief's worst `tail`) or "worst". `strength` multiplies the smooth
-    minimum's β; or give `choices`, a table of a person's choices between sure gains and gambles, to fit it.
+    minimum's β; or give `choices`, a table of a person's choices between sure gains and gambles, to fit it. `impact`
+    is the weight of side effects (0 is off), or a design from `side_effects`.
     """
     Caution(caution, tail)
-    number("impact", impact)
     number("strength", strength, above=True)
-    original, given, (problem, belief) = problem, belief, bound(problem, belief)
-    notes = []
+    terms, bound = _bind(problem, belief)
+    effects, notes = effects_for(problem, belief, impact), []
     if choices is not None:
-        strength = fitted_strength(problem, belief, choices)
+        strength = fitted_strength(terms, bound, choices)
         notes.append(f"Your choices put caution at {strength:.2g} times the default.")
-    found = cautious_plan(problem, belief, caution, tail, strength)
+    if effects is None:
+        found = cautious_plan(terms, bound, caution, tail, strength)
+        found = replace(
+            found, problem=problem, policies=[replace(policy, problem=problem) for policy in found.policies]
+        )
+        notes += [] if problem.is_table else [f"Side effects were not checked: {why_unchecked(problem)}"]
+    else:
+        from chary.guards.impact.clock import with_clock, without_clock
+
+        clock = (len(effects.rows), effects.loop)
+        found = cautious_plan(with_clock(terms, *clock), bound, caution, tail, strength, effects.costs.ravel())
+        found = without_clock(replace(found, impact=float(found.occupancy @ effects.rows.ravel())), problem, *clock)
+        notes += _impact_notes(effects, terms.row_rewards(bound.mean), found)
     # A hypothesis of probability 0 has no say in the plan, but still has a gain.
-    gains = found.gains if given is None or given.probabilities.all() else _all_gains(original, given, found)
-    return replace(found, problem=original, gains=gains, notes=[*found.notes, *notes])
+    gains = found.gains if belief is None or belief.probabilities.all() else _all_gains(problem, belief, found)
+    return replace(found, gains=gains, notes=[*notes, *found.notes])
 
 
-def bound(problem: Problem, belief: Belief | None) -> tuple[Problem, Belief]:
+def effects_for(problem: Problem, belief: Belief | None, impact: Any) -> "SideEffects | None":
+    """The side effects to charge, or None where they are off or cannot be measured."""
+    if hasattr(impact, "design"):
+        if impact.problem.transitions is not problem.transitions:
+            raise InputError(f"impact holds the side effects of another problem than this {problem.name}.")
+        return impact
+    if not number("impact", impact) or problem.noop is None:
+        return None
+    from chary.guards.impact.effects import side_effects  # Tables never pay for importing Numba.
+
+    return side_effects(problem, belief, weight=impact)
+
+
+def why_unchecked(problem: Problem) -> str:
+    return NO_NOOP if problem.noop is None else "the impact weight is 0."
+
+
+def _impact_notes(effects: "SideEffects", reward: np.ndarray, found: Plan) -> list[str]:
+    from chary.guards.impact.report import giving_up
+
+    estimate = f"Side effects are an estimate, from {effects.design.targets} sampled targets."
+    return [*[estimate] * (not effects.exact), *giving_up(effects, reward, float(found.occupancy @ reward))]
+
+
+def _bind(problem: Problem, belief: Belief | None) -> tuple[Problem, Belief]:
     """The problem and belief bound to each other. No belief is the belief that the known reward is all there is."""
     require_problem(problem)
     if belief is None:
@@ -51,9 +95,7 @@ def bound(problem: Problem, belief: Belief | None) -> tuple[Problem, Belief]:
             raise InputError(
                 f"{problem.name} has no reward to optimise yet. Give labels (--labels), a belief, or hypotheses."
             )
-        return Belief(np.zeros((1, 0))).bind(
-            problem.with_rewards(features=problem.features[:, :0].copy(), feature_names=())
-        )
+        return Belief(np.zeros((1, 0))).bind(problem.with_only(problem.reward))
     if not isinstance(belief, Belief):
         raise InputError(f"belief must be a Belief, not {type(belief).__name__}. Make one with `learn`.")
     return belief.bind(problem)

@@ -1,15 +1,19 @@
 """Files and data frames to a `Table`. DuckDB does the parsing."""
 
+import csv
 import glob
 import os
+import shutil
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from chary.errors import InputError
+from chary.files.header import Header, find_header, open_text
 from chary.files.table import Table, fold
 
 MAX_FILE_BYTES = 8 * 2**30
@@ -18,13 +22,11 @@ LOCAL_ONLY: dict[str, Any] = {
     "autoload_known_extensions": False,
     "temp_directory": "",
 }
-# Only the separator is sniffed: a guessed comment, quote or header would drop rows in silence. With a null string
-# that never occurs, NULL means that the row ended early.
-SEPARATOR = "SELECT Delimiter FROM sniff_csv({}, ignore_errors=true, all_varchar=true, quote='\"', comment='')"
+# Nothing is guessed: DuckDB's sniffer takes a title for the header, and drops rows that it takes for comments. With a
+# null string that never occurs, NULL means that the row ended early.
 CSV = (
-    "read_csv({}, delim={}, header=false, skip=0, all_varchar=true, null_padding=true, nullstr=chr(1), "
-    "quote='\"', escape='\"', "
-    "comment='', parallel=false, hive_partitioning=false)"
+    "read_csv({}, auto_detect=false, header=false, delim='{}', skip={}, columns={}, null_padding=true, nullstr=chr(1), "
+    "quote='\"', escape='\"', parallel=false, max_line_size=16000000, hive_partitioning=false)"
 )
 TYPED = {
     ".parquet": "read_parquet({}, hive_partitioning=false)",
@@ -100,19 +102,27 @@ def _read_file(path: Path, ids: set[str], expected: set[str]) -> Table:
         raise InputError(f"{path}: save it as CSV (UTF-8), TSV, Parquet or JSON Lines; chary reads no {suffix(path)}.")
     if not path.stat().st_size:
         raise InputError(f"{path} is empty.")
-    literal = "'" + glob.escape(str(path.resolve())).replace("'", "''") + "'"
     try:
         with duckdb.connect(config=LOCAL_ONLY) as database:
             database.execute("SET enable_progress_bar = false")
             if suffix(path) in TYPED:
-                return _typed(database.sql("FROM " + TYPED[suffix(path)].format(literal)), str(path), ids)
-            ((separator,),) = database.sql(SEPARATOR.format(literal)).fetchall()
-            database.execute("CREATE TABLE cells AS FROM " + CSV.format(literal, f"'{separator}'"))
-            return _delimited(database, str(path), ids, ids | expected)
-    except (duckdb.Error, UnicodeError) as error:
+                return _typed(database.sql("FROM " + TYPED[suffix(path)].format(_literal(path))), str(path), ids)
+            # DuckDB refuses mixed line ends, which appending to a file often makes. Text mode evens them out.
+            with TemporaryDirectory() as folder, open_text(path) as original:
+                with Path(folder, "cells").open("w", encoding="utf-8", newline="") as even:
+                    shutil.copyfileobj(original, even, 2**20)
+                return _delimited(
+                    database, _literal(Path(even.name)), str(path), ids, find_header(path, ids | expected)
+                )
+    except (duckdb.Error, UnicodeError, csv.Error, OSError, EOFError) as error:
         lines = [line.strip() for line in str(error).split("Possible")[0].splitlines() if line.strip()]
         mend = "" if suffix(path) in TYPED else " Save it as UTF-8 CSV, with every quote closed."
         raise InputError(f"{path} cannot be read: {' '.join(lines[:3])[:400]}{mend}") from None
+
+
+def _literal(path: Path) -> str:
+    """A path as SQL text that DuckDB will not read as a pattern or an address."""
+    return "'" + glob.escape(str(path.resolve())).replace("'", "''") + "'"
 
 
 def _typed(relation: Any, name: str, ids: set[str]) -> Table:
@@ -131,23 +141,18 @@ def _typed(relation: Any, name: str, ids: set[str]) -> Table:
     return Table(name, columns, 1 + np.arange(len(next(iter(columns.values())))))
 
 
-def _delimited(database: Any, name: str, ids: set[str], expected: set[str]) -> Table:
-    relation = database.sql("FROM cells LIMIT 50")
-    top = relation.fetchall()
-    filled = [[fold(cell) for cell in row if cell and cell.strip()] for row in top]
-    if not any(filled):
-        raise InputError(f"{name} is empty.")
-    widest = max(map(len, filled))
-    wide = [at for at, row in enumerate(filled) if len(row) >= max(widest - 1, min(widest, 2))]
-    at = next(
-        (at for at, row in enumerate(filled) if expected.intersection(row) and len(row) >= min(widest, 2)), wide[0]
-    )
-    header = {raw: cell.strip() for raw, cell in zip(relation.columns, top[at], strict=True) if cell and cell.strip()}
+def _delimited(database: Any, literal: str, name: str, ids: set[str], top: Header) -> Table:
+    raws = [f"c{at}" for at in range(len(top.cells) + 1)]
+    header = {raw: cell.strip() for raw, cell in zip(raws, top.cells, strict=False) if cell.strip()}
     _check_names(name, header.values())
-    anything = " OR ".join(f"trim({raw}) != ''" for raw in relation.columns)
-    body = database.sql(f"SELECT rowid + 1 AS line, * FROM cells WHERE rowid > {at} AND ({anything})")
+    database.execute(
+        "CREATE TABLE cells AS FROM " + CSV.format(literal, top.separator, top.line, dict.fromkeys(raws, "VARCHAR"))
+    )
+    anything = "CASE " + " ".join(f"WHEN trim({raw}) != '' THEN true" for raw in raws) + " END"
+    database.execute(f"DELETE FROM cells WHERE ({anything}) IS NULL")
+    body = database.sql(f"SELECT rowid + {top.line + 1} AS line, * FROM cells")
     # A first column with no name is a data frame's index.
-    stray = [f"trim({raw}) != ''" for raw in relation.columns[1:] if raw not in header]
+    stray = [f"trim({raw}) != ''" for raw in raws[1:] if raw not in header]
     for (line,) in body.filter(" OR ".join([f"{list(header)[-1]} IS NULL", *stray])).select("line").limit(1).fetchall():
         raise InputError(
             f"{name}, row {line}: its cells do not line up with the {len(header)} named columns. "

@@ -93,7 +93,7 @@ class Belief:
         require_problem(problem)
         known = tuple(self._bound)
         if not any(problem is other for other in known[:2]):
-            values, belief = self._on(Source(problem.name, problem.feature_names, problem.features, problem.table))
+            values, belief = self.terms_on(Source(problem.name, problem.feature_names, problem.features, problem.table))
             belief, names = replace(belief), tuple(term.name for term in belief.terms)
             bound = (
                 problem if values is problem.features else problem.with_rewards(features=values, feature_names=names)
@@ -101,6 +101,11 @@ class Belief:
             known = self._bound[:] = (problem, bound, belief)
             belief._bound[:] = (bound, bound, belief)
         return known[1], known[2]
+
+    def mean_rewards(self, problem: Problem) -> np.ndarray:
+        """[N]: the mean reward of each row."""
+        problem, belief = self.bind(problem)
+        return problem.row_rewards(belief.mean)
 
     def score(self, table: Any) -> Scores:
         """Score each row of a table, in its own order. For a learned belief, no row's score depends on the others."""
@@ -116,10 +121,7 @@ class Belief:
             source = Source(
                 data.name, names, np.column_stack([np.empty((len(data), 0)), *map(data.numbers, names)]), data
             )
-        return self.score_source(source)
-
-    def score_source(self, source: Source) -> Scores:
-        values, belief = self._on(source)
+        values, belief = self.terms_on(source)
         caution = Caution(scale=self.scale or belief.spread_of(values - values.sum(axis=0) / max(len(values), 1)))
         scores, step = Scores(*np.empty((3, len(values)))), max(2**20 // len(belief.weights), 1)
         for low in range(0, len(values), step):
@@ -147,7 +149,7 @@ class Belief:
 
         return load(path)
 
-    def _on(self, source: Source) -> tuple[np.ndarray, "Belief"]:
+    def terms_on(self, source: Source) -> tuple[np.ndarray, "Belief"]:
         """The terms [n,T] on a source, and this belief with named terms and no impossible hypothesis."""
         belief = self
         if not self.terms:

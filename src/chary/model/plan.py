@@ -23,6 +23,7 @@ class Plan:
     value: float  # What the plan maximises: the cautious gain, less any penalty
     certificate: float  # No plan has a value more than this higher
     baseline: str
+    impact: float | None = None  # Its expected discounted impact, or None if side effects were not checked
     notes: Sequence[str] = ()
     scores: np.ndarray | None = field(default=None, repr=False)  # [N] on a table: each candidate's cautious gain
 

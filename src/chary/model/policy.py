@@ -13,11 +13,12 @@ from chary.model.problem import Problem
 class Policy:
     problem: Problem = field(repr=False)
     rows: np.ndarray  # [S], or [H,S] under a horizon: the row to take, and −1 in terminal states
+    loop: int | None = None  # Rows [T,S] with no horizon: after the last step, time goes on from this one
 
     def act(self, state: Any, step: int = 0) -> Any:
         """The action for a state, as the problem's source knows them both."""
         number = self.problem.state_index(state)
-        if self.rows.ndim == 2 and whole_number("step", step) >= len(self.rows):
+        if self.rows.ndim == 2 and whole_number("step", step) >= len(self.rows) and self.loop is None:
             raise InputError(f"step is {step}, but the horizon is {len(self.rows)}: steps count from 0.")
         if self.problem.terminal[number]:
             raise InputError(f"State {self.problem.state_name(number)} is terminal: the episode is over.")
@@ -26,6 +27,8 @@ class Policy:
     __call__ = act
 
     def row(self, state: int, step: int) -> int:
+        if self.loop is not None and step >= len(self.rows):
+            step = self.loop + (step - self.loop) % (len(self.rows) - self.loop)
         return int(self.rows[step, state] if self.rows.ndim == 2 else self.rows[state])
 
     def path(self, seed: int = 0, most: int = 1000) -> tuple[list[int], int]:

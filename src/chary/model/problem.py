@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -37,7 +38,7 @@ class Problem:
     noop: int | None = None  # An index into `actions`
     name: str = "problem"
     about: str = ""
-    state_names: Sequence[str] | None = None  # For display, where `states` are only numbers
+    state_names: Sequence[Any] | None = None  # For display, where `states` are only numbers
     action_names: Sequence[str] | None = None
     boards: Sequence[str] | None = None  # A text picture of each state
     true_reward: np.ndarray | None = None  # [N], only ever used to score a result
@@ -100,6 +101,16 @@ class Problem:
             other.__dict__["memo"] = self.memo
         return other
 
+    def with_only(self, reward: np.ndarray, *, finite: bool = False) -> Problem:
+        """The same dynamics with this reward and no features.
+
+        `finite` adds a slight discount where nothing else bounds returns.
+        """
+        discount = 0.999 if finite and self.discount == 1 and self.horizon is None else self.discount
+        return self.with_rewards(
+            reward=reward, features=np.zeros((self.n_states, 0)), per_state=True, feature_names=(), discount=discount
+        )
+
     def row_features(self, rows: np.ndarray | slice) -> np.ndarray:
         return self.features[self.row_state[rows] if self.per_state else rows]
 
@@ -149,13 +160,13 @@ class Problem:
 
     def find_row(self, state: str, action: str) -> int | None:
         """The row with these names, if there is one."""
-        number = self._named_states.get(state)
+        number = self._named_states.get(_composed(state))
         if number is None:
             return None
         if number not in self._named_rows:
             rows = range(self.offsets[number], self.offsets[number + 1])
-            self._named_rows[number] = {self.action_name(self.row_action[row]): row for row in rows}
-        return self._named_rows[number].get(action)
+            self._named_rows[number] = {_composed(self.action_name(self.row_action[row])): row for row in rows}
+        return self._named_rows[number].get(_composed(action))
 
     @cached_property
     def _named_rows(self) -> dict[int, dict[str, int]]:
@@ -163,7 +174,7 @@ class Problem:
 
     @cached_property
     def _named_states(self) -> dict[str, int]:
-        return {self.state_name(number): int(number) for number in np.argsort(~self.terminal, kind="stable")}
+        return {_composed(self.state_name(number)): int(number) for number in np.argsort(~self.terminal, kind="stable")}
 
     @cached_property
     def _state_numbers(self) -> dict[Hashable, int]:
@@ -178,3 +189,8 @@ def require_problem(problem: Any) -> None:
         raise InputError(
             f"problem must be a Problem, not {type(problem).__name__}. Make one with `load` or `from_table`."
         )
+
+
+def _composed(name: str) -> str:
+    """An accent may be saved as one character or as two."""
+    return unicodedata.normalize("NFC", name)

@@ -46,12 +46,12 @@ def solve_world(problem: Problem, weights: np.ndarray, *, values: bool, policies
             _by_iteration(problem, weights, index, None, request)
         return request
     lay = layout(problem)
-    room = int(np.diff(lay.bounds)[lay.kinds == STOCHASTIC].max(initial=0)) if problem.horizon is None else 0
+    room = largest_stochastic(lay) if problem.horizon is None else 0
     lane = 8 * (3 * size + len(problem.features) + 2 * anderson.MEMORY * room)
     width = 1 if count < 4 else 16 if 16 * lane <= ROOM else 4
     blocks = [slice(low, min(low + width, count)) for low in range(0, count, width)]
     workers = min(threads or cores(), len(blocks), int(ROOM // (width * lane)), count * len(lay.weight) // 200_000)
-    spare: deque[sweeps.Block] = deque(_room(problem, lay, width, room) for _ in range(max(workers, 1)))
+    spare: deque[sweeps.Block] = deque(make_block(problem, lay, width, room) for _ in range(max(workers, 1)))
 
     def work(lanes: slice) -> None:
         block = spare.pop()
@@ -78,7 +78,11 @@ def each(work: Callable, jobs: list, workers: int) -> Iterator:
             yield from pool.map(work, jobs)
 
 
-def _room(problem: Problem, lay: Layout, width: int, room: int) -> sweeps.Block:
+def largest_stochastic(lay: Layout) -> int:
+    return int(np.diff(lay.bounds)[lay.kinds == STOCHASTIC].max(initial=0))
+
+
+def make_block(problem: Problem, lay: Layout, width: int, room: int) -> sweeps.Block:
     size = len(lay.states)
     return sweeps.Block(
         known=problem.reward[lay.rows] * lay.scale if problem.reward.any() else np.zeros(problem.n_rows),

@@ -24,11 +24,18 @@ def steps_from(graph: sparse.csr_array, sources: np.ndarray) -> np.ndarray:
     return csgraph.dijkstra(graph, indices=np.flatnonzero(sources), unweighted=True, min_only=True)
 
 
+def state_graph(problem: Problem) -> sparse.csr_array:
+    """[S,S]: an entry wherever some action can lead. Entries may repeat."""
+    moves = problem.transitions
+    return sparse.csr_array(
+        (moves.data, moves.indices, moves.indptr[problem.offsets]), (problem.n_states,) * 2, copy=True
+    )
+
+
 def reachable(problem: Problem) -> np.ndarray:
     """[S] booleans: the states in which some policy can act, within the horizon."""
     if "reachable" not in problem.memo:
-        moves = problem.transitions
-        graph = sparse.csr_array((moves.data, moves.indices, moves.indptr[problem.offsets]), (problem.n_states,) * 2)
+        graph = state_graph(problem)
         problem.memo["reachable"] = ~problem.terminal & (
             steps_from(graph, problem.start > 0) < (problem.horizon or np.inf)
         )
@@ -53,11 +60,16 @@ def accumulate(chain: sparse.sparray, income: np.ndarray) -> np.ndarray:
     system, scale = sparse.eye_array(len(income), format=chain.format) - chain, np.abs(income).sum()
     if not scale:
         return np.zeros(len(income))
-    if len(income) > 500 and chain.nnz > len(income):
+    guess, last = np.ones(len(income)), np.inf
+    while len(income) > 500 and chain.nnz > len(income):  # A restart mends a breakdown, or drift in the residual.
         with np.errstate(all="ignore"):
-            guess, _ = linalg.bicgstab(system, income / scale, x0=np.ones(len(income)), rtol=1e-14, maxiter=300)
-        if np.abs(system @ guess - income / scale).max() <= 1e-13 * np.abs(guess).max():
+            guess, status = linalg.bicgstab(system, income / scale, x0=guess, rtol=1e-13, maxiter=300)
+            residual = np.abs(system @ guess - income / scale).max()
+        if residual <= 1e-13 * np.abs(guess).max() < np.inf:
             return guess * scale
+        if not residual < (last if status <= 0 else min(last, 1e-4)) / 10:
+            break
+        last = residual
     return linalg.splu(sparse.csc_array(system), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.0).solve(income)
 
 

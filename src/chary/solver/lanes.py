@@ -132,6 +132,16 @@ def magnitude(typing: Any, a: Any) -> Any:
 
 
 @intrinsic
+def lane_sum(typing: Any, a: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), args[0].type])
+        add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{a.width}f64")
+        return builder.call(add, [ir.DoubleType()(-0.0), args[0]], fastmath=["reassoc"])
+
+    return types.float64(a), generate
+
+
+@intrinsic
 def all_within(typing: Any, a: Any, limit: Any) -> Any:
     """Whether a <= limit in every lane. NaN is not within anything."""
 

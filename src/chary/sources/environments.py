@@ -1,30 +1,21 @@
 """Gymnasium environments to a problem."""
 
-from collections.abc import Mapping
+import importlib
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium import wrappers
 
-from chary.errors import InputError, floats
+from chary.errors import InputError, floats, whole_number
 from chary.model.problem import Problem
-from chary.sources import toy_text
-from chary.sources.arrays import from_arrays
-from chary.sources.steps import MAX_STATES, Described, explore, tabulate
+from chary.sources import copies, toy_text
+from chary.sources.arrays import action_index, from_arrays
+from chary.sources.simulators import layers, name_of
+from chary.sources.steps import Described, TooManyStates, explore, tabulate
 
-# These leave actions, rewards and endings alone. Any other wrapper may not, and the table `P` would never show it.
-TRANSPARENT = (
-    wrappers.TimeLimit,
-    wrappers.OrderEnforcing,
-    wrappers.PassiveEnvChecker,
-    wrappers.RecordEpisodeStatistics,
-    wrappers.RecordVideo,
-    wrappers.RenderCollection,
-    wrappers.HumanRendering,
-    gym.ObservationWrapper,
-)
+REGISTRARS = {"MiniGrid-": "minigrid", "BabyAI-": "minigrid", "chary/": "chary.envs"}  # Importing these registers ids.
 
 
 def from_env(
@@ -34,38 +25,67 @@ def from_env(
     features: Any = None,
     discount: float = 0.99,
     horizon: int | None = None,
-    max_states: int = MAX_STATES,
+    seed: int | None = None,
+    max_states: int | None = None,
+    key: Callable[[Any], Hashable] | None = None,
+    snapshot: Callable[[Any], Any] | None = None,
+    restore: Callable[[Any, Any], Any] | None = None,
 ) -> Problem:
-    """A toy-text environment, or its id. States keep their numbers, and the environment is left untouched.
+    """An environment, or its id. It is left untouched. A time limit is no part of the task unless given as `horizon`.
 
-    `features` is an array or mapping, as for `from_arrays`, or a function of the state. A time limit is not part of
-    the task unless it is given as `horizon`.
+    A toy-text environment keeps its state numbers, and `features` is an array, a mapping or a function of the state.
+
+    Any other is enumerated by copying, from where it stands (or from a reset with `seed`), and `features` is a function
+    of the environment. `key(env)` tells states apart; `snapshot(env)` and `restore(env, saved)` replace copying.
     """
     if isinstance(env, str):
         env = make(env)
+    name = require_discrete(env)
+    core: Any = env.unwrapped
+    options = {
+        "noop": getattr(core, "noop", None) if noop is None else noop,
+        "discount": discount,
+        "horizon": horizon,
+        "name": name,
+    }
+    budget = copies.MAX_STATES if max_states is None else whole_number("max_states", max_states, 1)
+    if not hasattr(core, "P") and not hasattr(core, "to_problem"):
+        return copies.by_copying(
+            env, seed, features, budget, {"key": key, "snapshot": snapshot, "restore": restore}, options
+        )
+    top: Any = layers(env)[0]
+    if top is not env.unwrapped:
+        raise InputError(
+            f"{name} is wrapped in {type(top).__name__}, which its table of transitions ignores. "
+            "Pass env.unwrapped, or describe the wrapped world with from_step."
+        )
+    if hasattr(core, "P"):
+        return _from_table(core, features, options)
+    if isinstance(noop, str):
+        options["noop"] = action_index("noop", noop, top.to_problem(max_states=budget).action_names)
+    try:
+        return top.to_problem(features=features, max_states=budget, **options)
+    except TooManyStates as error:
+        raise TooManyStates(f"{error} {copies.ESTIMATES}") from None
+
+
+def require_discrete(env: Any) -> str:
+    """The name of an environment that chary can work with."""
     if not isinstance(env, gym.Env):
         raise InputError(f"env must be a single Gymnasium environment or its id, not {type(env).__name__}.")
-    name = env.spec.id if env.spec else type(env.unwrapped).__name__
     if not isinstance(env.action_space, gym.spaces.Discrete):
         raise InputError(
-            f"{name} has actions {env.action_space}, but chary needs Discrete ones. Audit its rollouts as a table."
+            f"{name_of(env)} has actions {env.action_space}, but chary needs Discrete ones. "
+            "Audit its rollouts as a table."
         )
-    options = {"noop": noop, "discount": discount, "horizon": horizon, "name": name}
-    if not hasattr(env.unwrapped, "P"):
-        raise InputError(f"{name} has no table of transitions, P.")
-    layer = env
-    while isinstance(layer, gym.Wrapper):
-        if not isinstance(layer, TRANSPARENT):
-            raise InputError(
-                f"{name} is wrapped in {type(layer).__name__}, which its table of transitions ignores. "
-                "Pass env.unwrapped, or describe the wrapped world with from_step."
-            )
-        layer = layer.env
-    return _from_table(env.unwrapped, features, options)
+    return name_of(env)
 
 
 def make(name: str) -> gym.Env:
     try:
+        for prefix, module in REGISTRARS.items():
+            if name.startswith(prefix):
+                importlib.import_module(module)
         return gym.make(name)
     except (gym.error.Error, ImportError) as error:
         raise InputError(f"Gymnasium cannot make {name!r}: {error}") from None

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 from scipy import sparse
 
-from chary.errors import InputError, suggestion
+from chary.errors import InputError
 from chary.files.documents import read_document
 from chary.model.problem import Problem
 from chary.sources.arrays import from_arrays
@@ -40,8 +41,8 @@ def from_world_file(path: str | os.PathLike) -> Problem:
     world = read_document(path, WorldFile, "a world file", 1)
     try:
         for key in world.model_extra or ():  # A misspelt `horizon` or `noop` would change the result in silence.
-            if (hint := suggestion(key.lower(), list(WorldFile.model_fields))).startswith("Did"):
-                raise InputError(f"there is no field {key!r}. {hint}")
+            for close in get_close_matches(key.lower(), list(WorldFile.model_fields), 1, 0.8):
+                raise InputError(f"there is no field {key!r}. Did you mean {close!r}?")
         if world.boards is not None and len(world.boards) != len(world.next):
             raise InputError(f"boards holds {len(world.boards)} pictures, but there are {len(world.next)} states.")
         fields = ("reward", "features", "start", "discount", "horizon", "terminal", "noop", "true_reward")

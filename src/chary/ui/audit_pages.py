@@ -1,17 +1,24 @@
 """An audit as a page: the verdict, then the evidence, then what to do next."""
 
+from typing import TYPE_CHECKING
+
 from chary.agent.audit import Audit
 from chary.errors import listing
 from chary.guards.splintering.report import Splintering
 from chary.model.belief import Belief
 from chary.model.problem import Problem
-from chary.ui.page import Bullets, Grid, Heading, Page, Verdict, cell, section
+from chary.ui.page import Boards, Bullets, Grid, Heading, Page, Verdict, cell, section
+
+if TYPE_CHECKING:
+    from chary.guards.impact.report import Impact
 
 
 def audit_page(audit: Audit) -> Page:
     page: Page = [Verdict(audit.verdict, audit.status), Bullets(audit.reasons), *section("Beware", audit.warnings)]
     if audit.splintering:
         page += _splintering(audit.splintering)
+    if audit.impact:
+        page += _impact(audit.impact)
     if audit.problem:
         page += section("What was used", used(audit.problem, audit.belief))
     return [*page, *section("Not checked", audit.not_checked), *section("What to do next", audit.next_steps)]
@@ -38,6 +45,7 @@ def used(problem: Problem, belief: Belief | None) -> list[str]:
             f"{problem.name}: {problem.n_states:,} states, {len(problem.actions)} actions, discount "
             f"{problem.discount:g}{horizon}."
         ]
+    lines += [problem.about] * bool(problem.about)
     if names:
         lines.append(
             f"{len(names):,} feature{'s' * (len(names) > 1)}: "
@@ -89,3 +97,24 @@ def _splintering(found: Splintering) -> Page:
         Heading("Largest weights, for one typical change in each term"),
         Grid(("Term", "Weight", "±"), weights),
     ]
+
+
+def _impact(found: "Impact") -> Page:
+    page: Page = []
+    for step in found.naive.steps:
+        error = f" ± {step.standard_error:.2f}" * (not found.exact)
+        page.append(Heading(f"Irreversible: {step.action} in state {step.state} (impact {step.impact:.2f}{error})"))
+        if step.before and step.after and step.lost:
+            page.append(Boards([("Before", step.before), ("After", step.after), ("Lost: had it waited", step.lost)]))
+    rows = [
+        (
+            option.weight,
+            option.task_return,
+            option.impact,
+            "; ".join(f"{step.action} in {step.state}" for step in option.steps) or "none",
+            "← chosen" * (option is found.chosen),
+        )
+        for option in found.trade_off
+    ]
+    title = f"Each best plan as the impact weight grows ({'exact' if found.exact else 'estimated'})"
+    return [*page, Heading(title), Grid(("From weight", "Task return", "Impact", "Irreversible steps", ""), rows)]

@@ -63,6 +63,15 @@ SHAPE = [
     option("discount", float | None, None, "A world's discount, in place of its own.", "NUMBER"),
     option("horizon", int | None, None, "A world's horizon, in place of its own.", "STEPS"),
 ]
+IMPACT = [
+    option("impact", float, 1.2, "The weight of side effects. 0 turns them off.", "WEIGHT"),
+    option("targets", int | None, None, "Estimate side effects from this many sampled states.", "N"),
+    option("baseline", str | None, None, "stepwise (the default), inaction or start.", "KIND"),
+    option("measure", str | None, None, "reachability (the default), unreachability or utility.", "KIND"),
+    option("summary", str | None, None, "decrease (the default) or change.", "KIND"),
+    option("rollout", int | None, None, "No-ops before the two sides are compared.", "STEPS"),
+    option("published", bool, False, "Use the design as published, without chary's own rules."),
+]
 ALWAYS = [
     option("json", bool, False, "Print one JSON object and nothing else."),
     option("seed", int, 0, "The seed of everything random.", "N"),
@@ -87,6 +96,7 @@ command(
     BELIEF,
     option("threshold", float, 0.2, "The largest relative gap that passes.", "SHARE"),
     option("strict", bool, False, "Exit with status 1 unless the audit passes."),
+    *IMPACT,
     *SHAPE,
 )
 command(
@@ -100,6 +110,7 @@ command(
     option("tail", float, 0.1, "For cvar: the worst share of the belief.", "SHARE"),
     option("strength", float, 1.0, "For smooth: a multiple of the default caution.", "NUMBER"),
     option("choices", str | None, None, "Fit that strength to choices between sure gains and gambles.", "FILE"),
+    *IMPACT,
     *SHAPE,
 )
 command(

@@ -33,14 +33,19 @@ class Result:
 
 def audit(options: Options) -> Result:
     problem, belief = _inputs(options)
-    found = run_audit(problem, belief, threshold=options.threshold, seed=options.seed)
+    found = run_audit(
+        problem, belief, threshold=options.threshold, impact=_impact(options, problem, belief), seed=options.seed
+    )
     return Result(audit_page(found), found.to_dict(), options.strict and not found.passed)
 
 
 def plan(options: Options) -> Result:
     problem, belief = _inputs(options)
     settings = {name: getattr(options, name) for name in ("caution", "tail", "strength", "choices")}
-    careful, naive = make_plan(problem, belief, **settings), make_plan(problem, belief, caution="mean", impact=0)
+    careful, naive = (
+        make_plan(problem, belief, impact=_impact(options, problem, belief), **settings),
+        make_plan(problem, belief, caution="mean", impact=0),
+    )
     picks = sheets.pick_sheet(careful, belief, naive) if belief and problem.is_table else None
     shown = (careful, naive, belief, picks, options.seed)
     page = plan_pages.plan_page(*shown) + section("Beware", belief.notes if belief else ())
@@ -141,6 +146,16 @@ def _inputs(options: Options) -> tuple[Problem, Belief | None]:
             "To add to it, learn again from all the labels."
         )
     return problem, Belief.load(options.belief)
+
+
+def _impact(options: Options, problem: Problem, belief: Belief | None) -> Any:
+    names = ("targets", "baseline", "measure", "summary", "rollout", "published")
+    design = {name: value for name in names if (value := getattr(options, name)) is not None and value is not False}
+    if not design:
+        return options.impact
+    from chary.guards.impact.effects import side_effects
+
+    return side_effects(problem, belief, weight=options.impact, seed=options.seed, **design)
 
 
 def _protect_inputs(given: dict[str, Any]) -> None:

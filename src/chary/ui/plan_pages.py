@@ -31,7 +31,7 @@ def summary(plan: Plan, belief: Belief | None) -> dict[str, Any]:
 
 
 def plan_data(plan: Plan, naive: Plan, belief: Belief | None, picks: Sheet | None, seed: int) -> dict[str, Any]:
-    data = {name: getattr(plan, name) for name in ("caution", "baseline", "value", "certificate", "notes")}
+    data = {name: getattr(plan, name) for name in ("caution", "baseline", "value", "certificate", "impact", "notes")}
     data |= summary(plan, belief) | {"naive": summary(naive, belief)}
     if picks is not None:
         names = list(picks)[:7]
@@ -67,8 +67,8 @@ def plan_page(plan: Plan, naive: Plan, belief: Belief | None, picks: Sheet | Non
         "expected_gain": f"Expected gain over {plan.baseline}",
         "gain_lower_bound": "Gain, at least (95%)",
         "worst_gain": "Gain under the worst hypothesis",
-        "known_return": "Return of the known reward",
-        "true_return": "True return (hidden from the agent)",
+        "known_return": "Known reward, discounted",
+        "true_return": "True reward, discounted (hidden from the agent)",
     }
     ours, theirs = summary(plan, belief), summary(naive, belief)
     compared = Grid(

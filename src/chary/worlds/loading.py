@@ -16,6 +16,7 @@ from chary.model.problem import Problem
 from chary.sources.arrays import action_index, checked_horizon
 from chary.sources.tables import from_table
 from chary.worlds.catalogue import CATALOGUE
+from chary.worlds.grid import Grid
 
 ATTRIBUTE = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 TABLE_OPTIONS = {"group", "candidate", "features", "text", "label"}
@@ -26,13 +27,13 @@ def load(source: Any, *, seed: int = 0, **options: Any) -> Any:
 
     `options` go to `from_table` or `from_env`. Other worlds take `noop`, `discount`, `horizon` and `features`.
     """
-    if isinstance(source, str | os.PathLike):
+    if named := isinstance(source, str | os.PathLike):
         source = _named(os.fspath(source), seed)
     if hasattr(source, "unwrapped"):
         from chary.sources.environments import from_env
 
         _refuse(TABLE_OPTIONS & set(options), "an environment")
-        return from_env(source, **options)
+        return from_env(source, seed=seed if named else None, **options)
     if isinstance(source, Problem):
         return _adjusted(source, options)
     _refuse(set(options) - TABLE_OPTIONS, "a table")
@@ -48,7 +49,7 @@ def _named(name: str, seed: int) -> Any:
             from chary.sources.world_files import from_world_file
 
             return from_world_file(path)
-        return path
+        return _drawn(path) if suffix(path) == ".map" else path
     if ATTRIBUTE.fullmatch(name):
         return attribute(name)
     if re.search(r"-v\d+$", name):
@@ -59,6 +60,13 @@ def _named(name: str, seed: int) -> Any:
         f"{name!r} is no file, built-in example, Gymnasium id (such as Taxi-v4) or module:attribute. "
         f"{suggestion(name, list(CATALOGUE))}"
     )
+
+
+def _drawn(path: Path) -> Problem:
+    try:
+        return Grid(path.read_text("utf-8-sig")).problem(name=path.name)
+    except (InputError, UnicodeError) as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _is_list(path: Path) -> bool:

@@ -121,15 +121,11 @@ def controlled(problem: Problem, belief: Belief) -> list[int]:
     if not silent:
         return []
     moved = np.abs(problem.features[:, silent] - belief.centre[silent]) / belief.spreads[silent]
-    moving = problem.with_rewards(
-        features=moved, feature_names=tuple(map(str, silent)), reward=np.zeros(problem.n_rows), **_bounded(problem)
+    moving = problem.with_only(np.zeros(problem.n_rows), finite=True).with_rewards(
+        features=moved, per_state=problem.per_state
     )
     most, least = best_returns(moving, np.vstack([np.eye(len(silent)), -np.eye(len(silent))])).reshape(2, -1)
     return [at for at, reach in zip(silent, most + least, strict=True) if reach > 1e-5]
-
-
-def _bounded(problem: Problem) -> dict[str, float]:
-    return {"discount": 0.99} if problem.discount == 1 and problem.horizon is None else {}
 
 
 def _doubt(belief: Belief) -> np.ndarray:

@@ -140,7 +140,7 @@ def _smooth(chances: np.ndarray, scale: float) -> Master:
             options={"ftol": 1e-15, "maxiter": 200},
         )
         shares = np.bincount(free, np.maximum(found.x, 0), len(shares))
-        shares /= shares.sum()
+        shares = shares / shares.sum()
         return shares, tilt_of(shares)
 
     return master

@@ -28,7 +28,7 @@ def discount(problem: Problem, labels: Labels, x: np.ndarray) -> tuple[np.ndarra
         fits = []
         for factor in (1, *DISCOUNTS):
             tempered = Evidence._make(factor * part for part in before)
-            both = Evidence._make(map(np.add, tempered, after))
+            both = Evidence._make(np.add(a, b) for a, b in zip(tempered, after, strict=True))  # type: ignore[call-overload]
             fits.append(_log_evidence(both, terms) - _log_evidence(tempered, terms))
         if (support := max(fits[1:]) - fits[0]) > best:
             best, factor = support, DISCOUNTS[int(np.argmax(fits[1:]))]

@@ -1,0 +1,1 @@
+"""What would this plan break for good?"""

@@ -1,0 +1,50 @@
+"""The inaction baseline's penalty depends on the time, so plans are made with a clock in the state."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from chary.model.plan import Plan
+from chary.model.policy import Policy
+from chary.model.problem import Problem
+
+
+def with_clock(problem: Problem, times: int, loop: int) -> Problem:
+    """One copy of the problem for each time. State t·S + s is state s at time t."""
+    if times == 1:
+        return problem
+    ticks = sparse.csr_array((np.ones(times), [*range(1, times), loop], np.arange(times + 1)), (times, times))
+    moves = sparse.csr_array(sparse.kron(ticks, problem.transitions, format="csr"))
+    moves.indices, moves.indptr = sparse.safely_cast_index_arrays(moves, np.int32)
+    return replace(
+        problem,
+        offsets=np.concatenate([[0], np.cumsum(np.tile(problem.sizes, times))]),
+        row_action=np.tile(problem.row_action, times),
+        transitions=moves,
+        reward=np.tile(problem.reward, times),
+        features=np.tile(problem.features, (times, 1)),
+        start=np.pad(problem.start, (0, (times - 1) * problem.n_states)),
+        states=range(times * problem.n_states),
+        state_names=None,
+    )
+
+
+def without_clock(plan: Plan, problem: Problem, times: int, loop: int) -> Plan:
+    """A plan for `with_clock(problem)`, as one for the problem itself whose policies depend on the step."""
+
+    def by_step(policy: Policy) -> Policy:
+        if times == 1:
+            return Policy(problem, policy.rows)
+        rows = policy.rows.reshape(-1, times, problem.n_states)
+        if problem.horizon:
+            steps = np.arange(problem.horizon)
+            rows = rows[None, steps, np.where(steps < times, steps, loop + (steps - loop) % (times - loop))]
+        return Policy(problem, np.where(rows[0] < 0, -1, rows[0] % problem.n_rows), None if problem.horizon else loop)
+
+    return replace(
+        plan,
+        problem=problem,
+        policies=[*map(by_step, plan.policies)],
+        occupancy=plan.occupancy.reshape(times, -1).sum(axis=0),
+    )

@@ -1,0 +1,7 @@
+"""Gymnasium wrappers, to train any agent under a guard. Wrap single environments, before vectorising."""
+
+from chary import envs as envs  # Registers the built-in environments.
+from chary.wrappers.cautious import CautiousReward
+from chary.wrappers.impact import ImpactPenalty
+
+__all__ = ["CautiousReward", "ImpactPenalty"]
