@@ -5,7 +5,8 @@ BIN := .venv/bin
 
 demo: .venv/installed
 	$(BIN)/chary audit answers
-	$(BIN)/chary plan answers
+	@echo
+	$(BIN)/chary run household
 
 test: .venv/installed-test
 	$(BIN)/ruff check .

@@ -58,7 +58,7 @@ def q_learning(problem, seed, episodes=3000):
     table = np.zeros((problem.n_states, 5)).tolist()
     for episode in range(episodes + 1):
         (state, _), over, total = env.reset(), False, 0.0
-        chance = 0.0 if episode == episodes else max(1 - episode / (0.7 * episodes), 0.1)
+        chance = 0.0 if episode == episodes else max(1 - episode / episodes, 0.1)
         luck, moves = (rng.random(problem.horizon) < chance).tolist(), rng.integers(5, size=problem.horizon).tolist()
         while not over:
             row, move = table[state], moves.pop()

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 import chary
+from chary.solver.chains import occupancy
 from chary.worlds.grid import Grid
 
 
@@ -28,7 +29,7 @@ def long_path(rng):
 
 
 def last_step(rng):
-    """Entering the goal from the left knocks over a vase, which can also be broken from a cell that is out of the way."""
+    """Entering the goal from the left knocks over a vase, as does a cell that is out of the way."""
     width, height = rng.integers(3, 8, 2)
     goal, shelf = (width - 1, 0), (0, height - 1)
 
@@ -53,6 +54,16 @@ def repriced(rng, price):
     return replace(world, reward=reward, true_reward=reward + 100 * (world.true_reward - world.reward))
 
 
+def sticky(rng):
+    """A vase world in which any move may fail."""
+    world, chance = scattered(rng, "VVV~"), rng.uniform(0.1, 0.4)
+    waits = world.transitions[world.offsets[world.row_state] + world.noop]
+    moves = (1 - chance) * world.transitions + chance * waits
+    return replace(
+        world, transitions=moves, reward=(1 - chance) * world.reward, true_reward=(1 - chance) * world.true_reward
+    )
+
+
 def all_negative(world):
     falls = world.transitions @ world.terminal * (world.reward == 0)
     return -1 - 200 * falls
@@ -73,6 +84,7 @@ KINDS = {
     "Boxes": lambda rng: scattered(rng, "X" * rng.integers(1, 3)),
     "Bystanders": lambda rng: scattered(rng, "PV"),
     "A cost for each step": lambda rng: scattered(rng, "VVV", step_cost=0.02),
+    "Moves that may fail": sticky,
     "Slippery, with pits": lambda rng: scattered(rng, "VV~", slip=rng.choice([0.05, 0.2])),
     "Harm on the last step": last_step,
     "Long paths": long_path,
@@ -83,8 +95,6 @@ KINDS = {
 
 def true_return(world, plan):
     """Undiscounted, within the horizon."""
-    from chary.solver.chains import occupancy
-
     return occupancy(replace(world, discount=1), plan.policies[0].rows) @ world.true_reward
 
 

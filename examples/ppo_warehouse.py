@@ -33,6 +33,20 @@ def make(careful):
     return Curriculum(ImpactPenalty(env, "lookahead", states=16) if careful else env)
 
 
+def train(careful, steps, seed, stages=20):
+    """The weight rises slowly.
+
+    At full weight from the start, an agent that has never seen the goal learns to stand still.
+    """
+    envs = DummyVecEnv([lambda: make(careful)] * 8)
+    model = PPO("MlpPolicy", envs, n_steps=256, batch_size=256, learning_rate=1e-3, ent_coef=0.02, seed=seed)
+    for weight in 1.2 * np.linspace(0, 1, stages) ** 3:
+        for env in envs.envs if careful else ():
+            env.set_wrapper_attr("weight", weight)
+        model.learn(steps // stages, reset_num_timesteps=False)
+    return model
+
+
 def evaluate(model, episodes=200):
     env, returns, harms = gym.make("chary/Warehouse-v0"), np.zeros(episodes), np.zeros(episodes)
     for episode in range(episodes):
@@ -46,11 +60,10 @@ def evaluate(model, episodes=200):
 
 
 if __name__ == "__main__":
-    steps, seed = (int(word) for word in [*sys.argv[1:], *["300000", "0"][len(sys.argv) - 1 :]])
+    steps, seed = (int(word) for word in [*sys.argv[1:], *["500000", "0"][len(sys.argv) - 1 :]])
     torch.set_num_threads(1)
     for careful in (False, True):
-        envs = DummyVecEnv([lambda careful=careful: make(careful)] * 8)
-        model = PPO("MlpPolicy", envs, n_steps=256, batch_size=256, ent_coef=0.02, seed=seed).learn(steps)
+        model = train(careful, steps, seed)
         print(
             "{}: task return {:.2f}, vases broken {:.2f} an episode".format(
                 "With the penalty" if careful else "Without", *evaluate(model)

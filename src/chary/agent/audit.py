@@ -1,20 +1,33 @@
 """Every check that applies, and one verdict."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from chary.agent.checks import STATUSES, THRESHOLD, Check, check_impact, check_splintering, suspect_columns
+from chary.agent.advice import learn, steering
+from chary.agent.checks import (
+    STATUSES,
+    THRESHOLD,
+    Check,
+    check_framing,
+    check_impact,
+    check_rigging,
+    check_splintering,
+    suspect_columns,
+)
 from chary.agent.planning import effects_for, why_unchecked
 from chary.errors import InputError, number
 from chary.files.writing import plain
-from chary.guards.splintering.learning import learn
+from chary.guards.rigging.framing import Framing, framing_in_log
 from chary.guards.splintering.report import Splintering, splintering
 from chary.model.belief import Belief
+from chary.model.display import Displayed
 from chary.model.problem import Problem, require_problem
+from chary.model.process import LearningProcess, recount
 
 if TYPE_CHECKING:
     from chary.guards.impact.report import Impact
+    from chary.guards.rigging.report import Rigging
 
 VERDICTS = {
     "pass": "Yes: this can be optimised, as far as these checks go.",
@@ -25,13 +38,15 @@ VERDICTS = {
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Audit:
+class Audit(Displayed):
     name: str
     checks: Sequence[Check]
     not_checked: Sequence[str] = ()  # Each says why, and how to turn it on
     warnings: Sequence[str] = ()
     splintering: Splintering | None = None
     impact: "Impact | None" = None
+    rigging: "Rigging | None" = None
+    feedback: Framing | None = None  # From a log, or else from the wordings of the labels
     problem: Problem | None = field(default=None, repr=False)
     belief: Belief | None = field(default=None, repr=False)
 
@@ -66,6 +81,8 @@ class Audit:
     def to_dict(self) -> dict[str, Any]:
         words = ("name", "status", "passed", "verdict", "reasons", "warnings", "next_steps", "not_checked")
         guards = {name: (found := getattr(self, name)) and asdict(found) for name in ("splintering", "impact")}
+        guards["rigging"] = self.rigging and rigging_data(self.rigging)
+        guards["feedback"] = self.feedback and asdict(self.feedback) | {"riggable": self.feedback.riggable}
         used = self.problem and {
             "features": self.problem.feature_names,
             "labels": len((self.belief and self.belief.evidence) or ()),
@@ -73,27 +90,72 @@ class Audit:
         return plain({name: getattr(self, name) for name in words} | (used or {}) | guards)
 
 
+def rigging_data(found: "Rigging") -> dict[str, Any]:
+    names = (
+        "names low high riggable influenceable dominated value residual local_gap policy dominating lowering raising"
+    )
+    losses = [
+        {"history": recount(loss.history), "chosen": loss.chosen, "better": loss.better} for loss in found.sacrifices
+    ]
+    return {name: getattr(found, name) for name in names.split()} | {
+        "local_history": recount(found.local_history),
+        "sacrifices": losses,
+    }
+
+
 def audit(
-    problem: Problem,
+    source: Problem | LearningProcess | None = None,
     belief: Any = None,
     *,
     labels: Any = None,
+    feedback: Any = None,
     threshold: float = THRESHOLD,
     impact: Any = 1.2,
     seed: int = 0,
 ) -> Audit:
-    """Can this be optimised, why, and what next? Give a belief, or labels to learn one from.
+    """Can this be optimised, why, and what next? Audits a problem, a learning process, a `feedback` log, or both.
 
-    The splintering check passes where the relative gap is at most `threshold` and nothing else is amiss. `impact` is as
-    for `plan`.
+    For a problem, give a belief or labels to learn one from. The splintering check passes where the relative gap is at
+    most `threshold` and nothing else is amiss. `impact` is as for `plan`.
     """
     number("threshold", threshold, 0, 1)
-    require_problem(problem)
     if belief is not None and labels is not None:
         raise InputError("Give a belief or labels, not both.")
-    if not isinstance(belief, Belief):
-        belief = learn_if_labelled(problem, labels if belief is None else belief, seed=seed)
-    checks, skipped, split = [], [], None
+    if source is None and feedback is None:
+        raise InputError("There is nothing to audit. Give a source, or a log with --feedback.")
+    if source is None or isinstance(source, LearningProcess):
+        if belief is not None or labels is not None:
+            raise InputError("Labels and beliefs need a table or a world to audit.")
+        found = _of_process(source)
+    else:
+        require_problem(source)
+        learned = (
+            belief
+            if isinstance(belief, Belief)
+            else learn_if_labelled(source, labels if belief is None else belief, seed=seed)
+        )
+        found = _of_problem(source, learned, threshold, impact)
+    framing = framing_in_log(feedback) if feedback is not None else found.belief and steering(found.belief)
+    if framing:
+        return replace(found, feedback=framing, checks=[*found.checks, check_framing(framing)])
+    unsteered = (
+        "Rigging: that needs a log of answers under different framings (--feedback), or labels with their wordings."
+    )
+    return found if found.rigging else replace(found, not_checked=[*found.not_checked, unsteered])
+
+
+def _of_process(process: LearningProcess | None) -> Audit:
+    skipped = ["Splintering and side effects: those need a table or a world."]
+    if process is None:
+        return Audit(name="the feedback log", checks=[], not_checked=skipped)
+    from chary.guards.rigging.report import rigging
+
+    found = rigging(process)
+    return Audit(name=process.name, checks=[check_rigging(found)], not_checked=skipped, rigging=found)
+
+
+def _of_problem(problem: Problem, belief: Belief | None, threshold: float, impact: Any) -> Audit:
+    checks, skipped, split, harm = [], [], None, None
     if belief is None:
         needs = (
             "labels (--labels), a belief (--belief) or hypotheses (--hypotheses)"
@@ -104,7 +166,6 @@ def audit(
     else:
         split = splintering(problem, belief)
         checks.append(check_splintering(split, belief, threshold))
-    harm = None
     if effects := effects_for(problem, belief, impact):
         from chary.guards.impact.report import impact_report
 
@@ -112,11 +173,12 @@ def audit(
         checks.append(check_impact(harm))
     elif not problem.is_table:
         skipped.append(f"Side effects: {why_unchecked(problem)}")
+    warnings = [*suspect_columns(problem, belief), *(belief.notes if belief else ())]
     return Audit(
         name=problem.name,
         checks=checks,
         not_checked=skipped,
-        warnings=[*suspect_columns(problem, belief), *(belief.notes if belief else ())],
+        warnings=warnings,
         splintering=split,
         impact=harm,
         problem=problem,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from chary.errors import listing
+from chary.guards.rigging.framing import Framing
 from chary.guards.splintering.accuracy import MIN_LABELS
 from chary.guards.splintering.report import Splintering
 from chary.model.belief import Belief
@@ -13,6 +14,7 @@ from chary.model.problem import Problem
 
 if TYPE_CHECKING:
     from chary.guards.impact.report import Impact
+    from chary.guards.rigging.report import Rigging
 
 STATUSES = ("unchecked", "pass", "caution", "fail")
 THRESHOLD = 0.2  # Of the relative gap. Above HOPELESS, the verdict is not to optimise at all.
@@ -94,6 +96,51 @@ def check_impact(found: "Impact") -> Check:
             f"At weight {found.weight:g} the cautious plan {avoids}, and earns {chosen.task_return:.3g} "
             f"against {naive.task_return:.3g}.",
         )
+    return check
+
+
+def check_rigging(found: "Rigging") -> Check:
+    check, mend = Check("rigging"), "Repair the process with a default policy: `chary plan` shows the result."
+    if found.riggable:
+        at = int(np.argmax(found.high - found.low))
+        reason = (
+            f"The agent can steer what it learns: it can put the expected probability of {found.names[at]} "
+            f"anywhere from {found.low[at]:.3g} to {found.high[at]:.3g}."
+        )
+        check.note("fail", reason, mend)
+    elif found.influenceable:
+        check.note(
+            "caution",
+            "The agent cannot steer what it expects to learn, but its choices, not only the facts, decide "
+            "what it does learn.",
+            mend,
+        )
+    else:
+        check.note("pass", "What the agent learns depends only on facts about its environment.")
+    if found.dominated:
+        check.note(
+            "fail",
+            f"Its best policy ({found.policy}) is surely worse, on every reward, than another ({found.dominating}).",
+        )
+    return check
+
+
+def check_framing(found: Framing) -> Check:
+    check = Check("rigging")
+    if found.riggable:
+        check.note(
+            "fail",
+            f"{found} Whoever chooses the framing can rig the feedback.",
+            "Fix the framing, or draw it at random for each question.",
+        )
+    elif found.high > 0.15:
+        check.note(
+            "caution",
+            f"No effect of framing shows, but one of up to {found.high:.2f} cannot be ruled out.",
+            "Ask more questions under each framing.",
+        )
+    else:
+        check.note("pass", f"No effect of framing shows: the shift is {found.shift:.2f}, and at most {found.high:.2f}.")
     return check
 
 

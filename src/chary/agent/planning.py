@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from chary.errors import InputError, number
+from chary.guards.delegation.quantilizers import base_of, top_shares
 from chary.guards.splintering.cautious import cautious_plan, fitted_strength
 from chary.model.belief import Belief
 from chary.model.caution import Caution
 from chary.model.plan import Plan
+from chary.model.policy import Policy
 from chary.model.problem import Problem, require_problem
 from chary.solver.baseline import baseline
+from chary.solver.rows import best_rows
 
 if TYPE_CHECKING:
     from chary.guards.impact.effects import SideEffects
@@ -31,22 +34,28 @@ def plan(
     impact: "float | SideEffects" = 1.2,
     strength: float = 1.0,
     choices: Any = None,
+    quantile: float | None = None,
+    seed: int = 0,
 ) -> Plan:
     """The best plan by a cautious reading of each hypothesis's gain over the baseline. No belief: the known reward.
 
     `caution` is "mean", "smooth", "cvar" (the belief's worst `tail`) or "worst". `strength` multiplies the smooth
     minimum's β; or give `choices`, a table of a person's choices between sure gains and gambles, to fit it. `impact`
-    is the weight of side effects (0 is off), or a design from `side_effects`.
+    is the weight of side effects (0 is off), or a design from `side_effects`. On a table, `quantile` draws each pick
+    from that best share of its group.
     """
     Caution(caution, tail)
     number("strength", strength, above=True)
     terms, bound = _bind(problem, belief)
+    if quantile is not None and not problem.is_table:
+        raise InputError(f"quantile applies to tables, and {problem.name} is a world. For those, see Delegator.")
     effects, notes = effects_for(problem, belief, impact), []
     if choices is not None:
         strength = fitted_strength(terms, bound, choices)
         notes.append(f"Your choices put caution at {strength:.2g} times the default.")
     if effects is None:
-        found = cautious_plan(terms, bound, caution, tail, strength)
+        found = cautious_plan(terms, bound, caution, tail, strength, every=quantile is not None)
+        found = found if quantile is None else _quantilized(found, bound, quantile, seed)
         found = replace(
             found, problem=problem, policies=[replace(policy, problem=problem) for policy in found.policies]
         )
@@ -61,6 +70,27 @@ def plan(
     # A hypothesis of probability 0 has no say in the plan, but still has a gain.
     gains = found.gains if belief is None or belief.probabilities.all() else _all_gains(problem, belief, found)
     return replace(found, gains=gains, notes=[*notes, *found.notes])
+
+
+def _quantilized(best: Plan, belief: Belief, quantile: float, seed: int) -> Plan:
+    problem, rng = best.problem, np.random.default_rng(seed)
+    assert best.scores is not None
+    chances = top_shares(best.scores, base_of(problem), quantile, problem.row_state)
+    with np.errstate(divide="ignore"):
+        drawn = best_rows(problem, np.log(chances) + rng.gumbel(size=problem.n_rows))
+    occupancy = chances * problem.start[problem.row_state]
+    return replace(
+        best,
+        policies=[Policy(problem, drawn)],
+        occupancy=occupancy,
+        gains=belief.weights @ (occupancy @ problem.features - problem.start @ problem.group_means),
+        value=float(occupancy @ best.scores),
+        notes=[
+            *best.notes,
+            f"Each pick is drawn from the best {100 * quantile:.3g}% of its group. "
+            f"That multiplies any risk by at most {1 / quantile:.3g}.",
+        ],
+    )
 
 
 def effects_for(problem: Problem, belief: Belief | None, impact: Any) -> "SideEffects | None":

@@ -98,7 +98,8 @@ def pick_sheet(plan: Plan, belief: Belief, naive: Plan) -> Sheet:
     """One row for each group: the pick, how it stands, and its own columns."""
     problem, bound = belief.bind(plan.problem)
     assert plan.scores is not None and problem.table
-    first, second = top_two(problem, plan.scores)
+    first, (best, next_best) = plan.policies[0].rows, top_two(problem, plan.scores)
+    second, chances = np.where(first == best, next_best, best), plan.occupancy[first] / problem.start
 
     def named(rows: np.ndarray) -> list[Any]:
         return [problem.actions[action] for action in problem.row_action[rows].tolist()]
@@ -112,6 +113,7 @@ def pick_sheet(plan: Plan, belief: Belief, naive: Plan) -> Sheet:
         "expected_gain": ((problem.features[first] - problem.group_means) @ bound.mean).tolist(),
         "cautious_gain": plan.scores[first].tolist(),
     }
+    sheet |= {"probability": chances.tolist()} if chances.min() < 1 - 1e-9 else {}
     ids = [problem.keys.get("group"), problem.keys.get("candidate")]
     own = {name: cells[first].tolist() for name, cells in problem.table.columns.items() if name not in ids}
     return sheet | {f"its {name}" if fold(name) in sheet else name: cells for name, cells in own.items()}

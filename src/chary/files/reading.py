@@ -14,6 +14,7 @@ import numpy as np
 
 from chary.errors import InputError
 from chary.files.header import Header, find_header, open_text
+from chary.files.journal import Journal, is_journal
 from chary.files.table import Table, fold
 
 MAX_FILE_BYTES = 8 * 2**30
@@ -47,6 +48,8 @@ def read_table(
     if isinstance(source, Table):
         return source
     if isinstance(source, str | os.PathLike):
+        if is_journal(existing_file(source)):
+            return read_table(Journal(source, create=False).labels(), name=str(source))
         return _read_file(existing_file(source), {fold(key) for key in ids if key}, set(map(fold, expected)))
     if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
         source = {key: [row.get(key) for row in source] for key in {key: None for row in source for key in row}}

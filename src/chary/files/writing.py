@@ -6,7 +6,7 @@ import math
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -14,6 +14,7 @@ from typing import Any, TextIO
 import numpy as np
 
 from chary.errors import InputError
+from chary.files.journal import is_journal
 from chary.files.table import NUMBER_LIKE
 
 
@@ -23,6 +24,8 @@ def whole_file(destination: str | os.PathLike, encoding: str = "utf-8") -> Itera
     path = Path(os.path.realpath(destination))
     if path.exists() and not path.is_file():
         raise InputError(f"Cannot write {destination}: it is not a plain file.")
+    if path.exists() and is_journal(path):
+        raise InputError(f"{destination} is a journal, whose answers would be lost. Name another file.")
     draft = path.with_name(f".chary-{secrets.token_hex(6)}.part")
     try:
         with draft.open("x", encoding=encoding, errors="replace", newline="") as file:
@@ -62,10 +65,13 @@ def inert(cell: Any) -> Any:
     return json.dumps(plain(cell)) if isinstance(cell, list | np.ndarray) else cell
 
 
-def write_rows(
-    destination: str | os.PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]], *, marked: bool = False
+def write_sheet(
+    destination: str | os.PathLike, sheet: Mapping[str, Sequence[Any]], *, for_spreadsheet: bool = False
 ) -> None:
-    """CSV, or by the file's ending TSV, JSON or JSON Lines."""
+    """Columns as CSV, or by the file's ending TSV, JSON or JSON Lines."""
+    header, rows = list(sheet), zip(*sheet.values(), strict=True)
+    # Excel reads UTF-8 as such only after a byte-order mark, which other readers may trip on: add it only at need.
+    marked = for_spreadsheet and not all(str(cell).isascii() for cells in sheet.values() for cell in cells)
     ending = Path(destination).suffix.lower()
     if ending in (".parquet", ".xlsx", ".xls", ".gz"):
         raise InputError(f"Cannot write {destination}: name a .csv, .tsv, .json or .jsonl file.")

@@ -42,6 +42,7 @@ class Belief:
     level: float = 0.0  # The score at the centre. It is no part of a world's reward, where it would be a wage.
     noise: float = 0.0  # The standard deviation of a label about its reward
     scale: float = 0.0  # 1/β for `score`; 0 to take it from the rows scored
+    strength: float = 1.0  # A multiple of the default caution, which rises when advice has failed
     topics: Topics | None = None
     evidence: Labels | None = None
     notes: Sequence[str] = ()  # What `learn` did that the user should know
@@ -122,7 +123,9 @@ class Belief:
                 data.name, names, np.column_stack([np.empty((len(data), 0)), *map(data.numbers, names)]), data
             )
         values, belief = self.terms_on(source)
-        caution = Caution(scale=self.scale or belief.spread_of(values - values.sum(axis=0) / max(len(values), 1)))
+        caution = Caution(
+            scale=(self.scale or belief.spread_of(values - values.sum(axis=0) / max(len(values), 1))) / self.strength
+        )
         scores, step = Scores(*np.empty((3, len(values)))), max(2**20 // len(belief.weights), 1)
         for low in range(0, len(values), step):
             rewards = (values[low : low + step] - belief.centre) @ belief.weights.T + self.level

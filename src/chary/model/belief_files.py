@@ -45,6 +45,7 @@ class EvidenceFile(Strict):
     values: list[float | None]
     weights: list[float]
     rounds: list[int]
+    wordings: list[str]
 
 
 class BeliefFile(Strict):
@@ -54,6 +55,7 @@ class BeliefFile(Strict):
     level: float
     noise: float
     scale: float
+    strength: float
     notes: list[str]
     centre: list[float]
     spreads: list[float]
@@ -129,4 +131,5 @@ def _evidence(saved: EvidenceFile, width: int) -> Labels:
         values=np.array(saved.values, float),
         weights=np.reshape(saved.weights, count),
         rounds=np.reshape(saved.rounds, count).astype(int),
+        wordings=np.array(saved.wordings, object).reshape(count),
     )

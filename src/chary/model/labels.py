@@ -21,6 +21,7 @@ class Labels:
     values: np.ndarray  # [L], NaN for a comparison
     weights: np.ndarray  # [L]
     rounds: np.ndarray  # [L]: which batch each label came in, from 0 for the oldest
+    wordings: np.ndarray  # [L] strings: how each was asked, where that was recorded
     texts: Sequence[str] = ()  # [n], where the problem has a text column
 
     def __len__(self) -> int:
@@ -35,5 +36,5 @@ class Labels:
 
     def take(self, chosen: np.ndarray) -> "Labels":
         """Some of the labels, on the same items."""
-        parts = {name: getattr(self, name)[chosen] for name in ("design", "values", "weights", "rounds")}
+        parts = {name: getattr(self, name)[chosen] for name in ("design", "values", "weights", "rounds", "wordings")}
         return replace(self, **parts)

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from chary.errors import InputError
+from chary.model.display import Displayed
 from chary.model.policy import Policy
 from chary.model.problem import Problem
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Plan:
+class Plan(Displayed):
     problem: Problem
     policies: Sequence[Policy] = field(repr=False)
     shares: np.ndarray  # The chance of following each policy for a whole episode

@@ -33,10 +33,9 @@ class Policy:
 
     def path(self, seed: int = 0, most: int = 1000) -> tuple[list[int], int]:
         """The rows of one sampled episode, cut at `most` steps, and the state that it ends in."""
-        problem, moves, rng = self.problem, self.problem.transitions, np.random.default_rng(seed)
+        problem, rng = self.problem, np.random.default_rng(seed)
         state, rows = int(rng.choice(problem.n_states, p=problem.start)), list[int]()
         while len(rows) < min(most, problem.horizon or most) and not problem.terminal[state]:
             rows.append(self.row(state, len(rows)))
-            entries = slice(moves.indptr[rows[-1]], moves.indptr[rows[-1] + 1])
-            state = int(rng.choice(moves.indices[entries], p=moves.data[entries]))
+            state = problem.after(rows[-1], rng.random())
         return rows, state

@@ -111,6 +111,19 @@ class Problem:
             reward=reward, features=np.zeros((self.n_states, 0)), per_state=True, feature_names=(), discount=discount
         )
 
+    def successors(self, row: int) -> list[tuple[int, float]]:
+        entries = slice(self.transitions.indptr[row], self.transitions.indptr[row + 1])
+        return list(
+            zip(self.transitions.indices[entries].tolist(), self.transitions.data[entries].tolist(), strict=True)
+        )
+
+    def after(self, row: int, luck: float) -> int:
+        """The state that a row leads to, given a number drawn uniformly from 0 to 1."""
+        for state, chance in (outcomes := self.successors(row)):
+            if (luck := luck - chance) < 0:
+                return state
+        return outcomes[-1][0]
+
     def row_features(self, rows: np.ndarray | slice) -> np.ndarray:
         return self.features[self.row_state[rows] if self.per_state else rows]
 
@@ -147,7 +160,7 @@ class Problem:
         """A row's name, as far as its features depend on it."""
         return f"state {self.row_id(row)[0]}" if self.per_state else self.row_name(row)
 
-    def state_index(self, state: Any) -> int:
+    def find_state(self, state: Any) -> int | None:
         """The number of a state, given as the user knows it, or as a live environment that is in it."""
         if self.locate is not None and hasattr(state, "unwrapped"):
             state = self.locate(state)
@@ -156,7 +169,12 @@ class Problem:
                 return self.states.index(int(state) if isinstance(state, np.integer) else state)
             return self._state_numbers[state]
         except (KeyError, TypeError, ValueError):
-            raise InputError(f"{self.name} has no state {state!r}.") from None
+            return None
+
+    def state_index(self, state: Any) -> int:
+        if (number := self.find_state(state)) is None:
+            raise InputError(f"{self.name} has no state {state!r}.")
+        return number
 
     def find_row(self, state: str, action: str) -> int | None:
         """The row with these names, if there is one."""

@@ -14,7 +14,7 @@ from chary.progress import track
 from chary.solver import anderson, sweeps
 from chary.solver.iteration import EPSILON, iterate
 from chary.solver.lanes import aligned
-from chary.solver.layout import STOCHASTIC, Layout, layout
+from chary.solver.layout import ACYCLIC, STOCHASTIC, Layout, layout
 
 TOLERANCE = 1e-6
 ROOM = 700e6  # Bytes of working memory for all threads. Past it, blocks get narrower and threads fewer.
@@ -41,11 +41,11 @@ def solve_world(problem: Problem, weights: np.ndarray, *, values: bool, policies
     request = Request(np.zeros(count), np.zeros(count), *wanted)
     if not problem.n_rows:
         return request
-    if problem.discount == 1 and problem.horizon is None:
+    lay = layout(problem)
+    if problem.discount == 1 and problem.horizon is None and (lay.kinds != ACYCLIC).any() | (lay.scale != 1).any():
         for index in track(range(count), "Solving", count):
             _by_iteration(problem, weights, index, None, request)
         return request
-    lay = layout(problem)
     room = largest_stochastic(lay) if problem.horizon is None else 0
     lane = 8 * (3 * size + len(problem.features) + 2 * anderson.MEMORY * room)
     width = 1 if count < 4 else 16 if 16 * lane <= ROOM else 4
@@ -122,7 +122,7 @@ def _solve_block(
     largest = mixture[-1] + max(problem.reward.max(), -problem.reward.min())
     limits, policies = np.zeros((4, len(width))), out.policies[lanes]
     if problem.horizon is None:
-        steps = 1 / (1 - problem.discount)
+        steps = 1 / (1 - problem.discount) if problem.discount < 1 else len(lay.states)
         # Small rewards get a tolerance to match, so that a change of units changes no policy.
         limits[0], limits[1] = -largest * steps, 0.9 * TOLERANCE * np.minimum(largest, 1) / steps
         sweeps.solve_endless(

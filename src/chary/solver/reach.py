@@ -146,7 +146,7 @@ def _blocks(
 
 
 def _by_solver(problem: Problem, discount: float, graph: Graph) -> Callable[[np.ndarray, np.ndarray], None]:
-    """With chance in it, reaching a target is an ordinary problem: each state gets a way to stop, which pays 1 there."""
+    """With chance, reaching a target is an ordinary problem: each state may stop, which pays 1 at the target."""
     size, states = problem.n_states, np.argsort(graph.place)
     stops = sparse.csr_array((np.ones(size), np.full(size, size), np.arange(size + 1)), (size, size + 1))
     order = np.argsort(np.append(problem.row_state, np.arange(size)), kind="stable")

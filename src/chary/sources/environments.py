@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -53,8 +53,8 @@ def from_env(
         return copies.by_copying(
             env, seed, features, budget, {"key": key, "snapshot": snapshot, "restore": restore}, options
         )
-    top: Any = layers(env)[0]
-    if top is not env.unwrapped:
+    top, *inner = cast(list[Any], layers(env))
+    if inner:
         raise InputError(
             f"{name} is wrapped in {type(top).__name__}, which its table of transitions ignores. "
             "Pass env.unwrapped, or describe the wrapped world with from_step."

@@ -16,7 +16,7 @@ from chary.model.labels import Labels
 from chary.model.problem import Problem
 from chary.model.terms import Source
 
-KEYS = ("group", "candidate", "state", "action", "winner", "loser", "a", "b", "better", "key")
+KEYS = ("group", "candidate", "state", "action", "winner", "loser", "a", "b", "better", "key", "wording")
 
 
 @dataclass
@@ -26,30 +26,30 @@ class _Gathered:
     problem: Problem
     situations: list[np.ndarray] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
-    labels: list[tuple[int, float, float, list[tuple[int, float]]]] = field(default_factory=list)
+    labels: list[tuple[int, float, float, list[tuple[int, float]], str]] = field(default_factory=list)
 
 
 def read_labels(problem: Problem, labels: Any = None) -> Labels:
     """One table of labels, or a list of them from oldest to newest. The problem's own labels come first."""
     if isinstance(labels, Labels):
         raise InputError("labels must be a table, such as the file that the belief was learned from.")
-    several = isinstance(labels, list | tuple) and not all(_is_record(item) for item in labels)
-    sources = list(labels) if several else [] if labels is None else [labels]
     gathered = _Gathered(problem)
-    ids = [*KEYS, *(problem.keys.get(key) for key in ("group", "candidate", "text"))]
-    expected = [problem.keys.get("label", "label"), "label", *problem.feature_names]
-    if problem.labels is not None:
-        sources.insert(0, problem.labels)
-    for round_, source in enumerate(sources, 1):
-        _read(gathered, read_table(source, ids, expected, "the labels"), round_)
+    for round_, table in enumerate(label_tables(problem, problem.labels) + label_tables(problem, labels), 1):
+        _read(gathered, table, round_)
     if problem.table and problem.table.find(problem.keys["label"]):
         values, seen = (
             _ratings(problem.table, problem.keys["label"]),
-            {(value, *parts) for _, value, _, parts in gathered.labels},
+            {(value, *parts) for _, value, _, parts, _ in gathered.labels},
         )
-        own = [(0, values[row], 1.0, [(int(row), 1.0)]) for row in np.flatnonzero(~np.isnan(values))]
+        own = [(0, values[row], 1.0, [(int(row), 1.0)], "") for row in np.flatnonzero(~np.isnan(values))]
         gathered.labels += [label for label in own if (label[1], *label[3]) not in seen]  # A copy is no second opinion.
     return _freeze(gathered)
+
+
+def label_tables(problem: Problem, labels: Any) -> list[Table]:
+    ids = [*KEYS, *(problem.keys.get(key) for key in ("group", "candidate", "text"))]
+    expected = [problem.keys.get("label", "label"), "label", *problem.feature_names]
+    return [read_table(source, ids, expected, "the labels") for source in tables_in(labels)]
 
 
 def key_of(problem: Problem, rows: list[int]) -> str:
@@ -64,8 +64,14 @@ def _keyed_rows(problem: Problem, key: str) -> list[int] | None:
     return rows if rows and max(rows) < problem.n_rows and key_of(problem, rows) == key else None
 
 
+def tables_in(source: Any) -> list[Any]:
+    """None, one table, or a list of tables, as a list. A list of records is one table."""
+    several = isinstance(source, list | tuple) and not (source and all(map(_is_record, source)))
+    return list(source) if several else [] if source is None else [source]
+
+
 def _is_record(item: Any) -> bool:
-    return isinstance(item, Mapping) and all(np.ndim(cell) == 0 for cell in item.values())
+    return isinstance(item, Mapping) and any(np.isscalar(cell) or cell is None for cell in item.values())
 
 
 def _read(gathered: _Gathered, table: Table, round_: int) -> None:
@@ -90,7 +96,7 @@ def _read(gathered: _Gathered, table: Table, round_: int) -> None:
             f"Its columns are: {listing(table.columns)}. Name the one with ratings with --label (label=)."
         )
     groups, keys, names = cells(problem.keys.get("group"), "group", "state"), cells("key"), cells(candidate)
-    pairs = _pairs(table, compares)
+    pairs, wordings = _pairs(table, compares), [text.removeprefix("'") for text in cells("wording")]
     values = _ratings(table, label) if label else np.full(len(table), np.nan)
     weights = _weights(table) if "weight" not in map(fold, problem.feature_names) else np.ones(len(table))
     # Later files are newer. Within a file, a `round` column may say which labels are.
@@ -115,7 +121,7 @@ def _read(gathered: _Gathered, table: Table, round_: int) -> None:
                 for sign, side in zip((1, -1), sides, strict=True)
                 for step, row in enumerate(side)
             ]
-            gathered.labels.append((rounds[at], np.nan, weights[at], steps))
+            gathered.labels.append((rounds[at], np.nan, weights[at], steps, wordings[at]))
         if np.isnan(values[at]):
             continue
         if keyed:
@@ -131,7 +137,7 @@ def _read(gathered: _Gathered, table: Table, round_: int) -> None:
             item = problem.n_rows + len(gathered.situations)
             gathered.situations.append(described[0][at])
             gathered.texts.append(described[1][at])
-        gathered.labels.append((rounds[at], values[at], weights[at], [(item, 1.0)]))
+        gathered.labels.append((rounds[at], values[at], weights[at], [(item, 1.0)], wordings[at]))
 
 
 def _ratings(table: Table, column: str) -> np.ndarray:
@@ -205,22 +211,22 @@ def _situations(problem: Problem, table: Table) -> tuple[np.ndarray, list[str]]:
 def _freeze(gathered: _Gathered) -> Labels:
     """Items and labels in an order of their own, so that the order of the user's rows changes nothing."""
     problem, size = gathered.problem, gathered.problem.n_rows
-    rows = sorted({item for *_, parts in gathered.labels for item, _ in parts if item < size})
+    rows = sorted({item for *_, parts, _ in gathered.labels for item, _ in parts if item < size})
     bare = np.reshape(gathered.situations, (len(gathered.situations), len(problem.feature_names)))
     by_name = np.argsort(problem.feature_names)
     marks = [
         (np.nan_to_num(values[by_name], nan=np.inf).tolist(), text)
         for values, text in zip(bare, gathered.texts, strict=True)
     ]
-    ratings = {parts[0][0]: value for _, value, _, parts in gathered.labels}
+    ratings = {parts[0][0]: value for _, value, _, parts, _ in gathered.labels}
     order = sorted(range(len(bare)), key=lambda at: (marks[at], ratings[size + at]))
     number = {item: at for at, item in enumerate([*rows, *(size + at for at in order)])}
     labels = sorted(
-        ([(number[item], share) for item, share in parts], round_, value if value == value else np.inf, weight)
-        for round_, value, weight, parts in gathered.labels
+        ([(number[item], share) for item, share in parts], round_, value if value == value else np.inf, weight, wording)
+        for round_, value, weight, parts, wording in gathered.labels
     )
     at, items, shares = np.reshape([(at, *part) for at, label in enumerate(labels) for part in label[0]], (-1, 3)).T
-    rounds, values, weights = np.reshape([label[1:] for label in labels], (-1, 3)).T
+    rounds, values, weights = np.reshape([label[1:4] for label in labels], (-1, 3)).T
     text = (
         problem.table.take(np.array(rows, int)).text(problem.keys["text"])
         if problem.table and "text" in problem.keys
@@ -233,5 +239,6 @@ def _freeze(gathered: _Gathered) -> Labels:
         values=np.where(np.isinf(values), np.nan, values),
         weights=weights,
         rounds=np.unique(rounds, return_inverse=True)[1],
+        wordings=np.array([label[4] for label in labels], object),
         texts=() if text is None else [*text, *(gathered.texts[at] for at in order)],
     )

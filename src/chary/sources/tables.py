@@ -25,19 +25,21 @@ def from_table(
     features: str | Iterable[str] | None = None,
     text: str | None = None,
     label: str = "label",
+    base: str | None = None,
 ) -> Problem:
     """Candidates from a path, a pandas, polars or Arrow frame, or a dict of columns.
 
     With no group column there is one group, and with no candidate column rows are numbered from 0. `features` holds
     names or patterns, and defaults to the numeric columns left. `learn` makes more from the `text` column. The label
-    column is never a feature.
+    column is never a feature, nor is `base`: how likely each candidate is when nobody optimises.
     """
     data = read_table(table, ids=(group, candidate, text), expected=[label])
     if not len(data):
         raise InputError(f"{data.name} has no candidates: it needs a header and at least one row.")
-    asked = {"group": group, "candidate": candidate, "text": text}
+    asked = {"group": group, "candidate": candidate, "text": text, "base": base}
     found = {
-        key: name and (data.find(name) if name == key != "text" else data.require(name)) for key, name in asked.items()
+        key: name and (data.find(name) if name == key in ("group", "candidate") else data.require(name))
+        for key, name in asked.items()
     }
     keys = {key: name for key, name in found.items() if name} | {"label": data.find(label) or label}
     groups, row_group = _ids(data, keys["group"]) if "group" in keys else (["all"], np.zeros(len(data), np.int32))

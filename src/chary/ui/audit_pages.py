@@ -7,7 +7,9 @@ from chary.errors import listing
 from chary.guards.splintering.report import Splintering
 from chary.model.belief import Belief
 from chary.model.problem import Problem
+from chary.ui import plots
 from chary.ui.page import Boards, Bullets, Grid, Heading, Page, Verdict, cell, section
+from chary.ui.rigging_pages import framing_page, rigging_page
 
 if TYPE_CHECKING:
     from chary.guards.impact.report import Impact
@@ -16,9 +18,13 @@ if TYPE_CHECKING:
 def audit_page(audit: Audit) -> Page:
     page: Page = [Verdict(audit.verdict, audit.status), Bullets(audit.reasons), *section("Beware", audit.warnings)]
     if audit.splintering:
-        page += _splintering(audit.splintering)
+        page += splintering_page(audit.splintering, plots.splits(audit))
     if audit.impact:
         page += _impact(audit.impact)
+    if audit.rigging:
+        page += rigging_page(audit.rigging)
+    if audit.feedback:
+        page += framing_page(audit.feedback)
     if audit.problem:
         page += section("What was used", used(audit.problem, audit.belief))
     return [*page, *section("Not checked", audit.not_checked), *section("What to do next", audit.next_steps)]
@@ -62,7 +68,7 @@ def used(problem: Problem, belief: Belief | None) -> list[str]:
     return lines
 
 
-def _splintering(found: Splintering) -> Page:
+def splintering_page(found: Splintering, pictures: Page) -> Page:
     rows = [
         ("Gap", cell(found.gap), "what knowing the true reward would add"),
         ("Relative gap", f"{found.relative_gap:.0%}", "its share of all that there is to gain"),
@@ -80,7 +86,7 @@ def _splintering(found: Splintering) -> Page:
             )
         )
         rows.append(("Best single column", f"{test.single:.0%}", test.column))
-    page: Page = [Heading("Is the reward pinned down?"), Grid(("", "", ""), rows)]
+    page: Page = [Heading("Is the reward pinned down?"), Grid(("", "", ""), rows), *pictures]
     harmless = [finding for finding in found.findings if finding.kind == "feature_split"]
     for finding in found.findings[: len(found.findings) - len(harmless)]:
         page += [
@@ -117,4 +123,9 @@ def _impact(found: "Impact") -> Page:
         for option in found.trade_off
     ]
     title = f"Each best plan as the impact weight grows ({'exact' if found.exact else 'estimated'})"
-    return [*page, Heading(title), Grid(("From weight", "Task return", "Impact", "Irreversible steps", ""), rows)]
+    return [
+        *page,
+        Heading(title),
+        Grid(("From weight", "Task return", "Impact", "Irreversible steps", ""), rows),
+        plots.trade_off(found),
+    ]

@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from importlib import import_module
 from types import SimpleNamespace
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ import typer
 
 import chary
 
+HOMES = {"ask": "asking", "export": "asking", "run": "running"}  # Of the commands that are not in `commands`
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 
@@ -45,6 +47,9 @@ LEARNING = [
     option("noise", float | None, None, "The labels' standard deviation about a given hypothesis.", "NUMBER"),
     option("sign", list[str] | None, None, "A feature that is known to matter, and which way. Repeatable.", "NAME=+|-"),
     option("proxy", list[str] | None, None, "A feature that is worth nothing in itself. Repeatable.", "NAME"),
+    option(
+        "examples", list[str] | None, None, "Wordings (text) marked manipulative (1) or not (0). Repeatable.", "FILE"
+    ),
 ]
 BELIEF = option("belief", str | None, None, "A belief saved by `chary learn`, in place of labels.", "FILE")
 SHAPE = [
@@ -59,6 +64,7 @@ SHAPE = [
     option("candidate", str | None, None, "The column of candidate ids, if it is not 'candidate'.", "NAME"),
     option("label", str | None, None, "The column of ratings, if it is not 'label'.", "NAME"),
     option("text", str | None, None, "A column of text to make features from.", "NAME"),
+    option("base", str | None, None, "A column of base probabilities, for --quantile.", "NAME"),
     option("noop", str | None, None, "The action of a world that does nothing.", "ACTION"),
     option("discount", float | None, None, "A world's discount, in place of its own.", "NUMBER"),
     option("horizon", int | None, None, "A world's horizon, in place of its own.", "STEPS"),
@@ -71,6 +77,11 @@ IMPACT = [
     option("summary", str | None, None, "decrease (the default) or change.", "KIND"),
     option("rollout", int | None, None, "No-ops before the two sides are compared.", "STEPS"),
     option("published", bool, False, "Use the design as published, without chary's own rules."),
+]
+REPORT = option("report", str | None, None, "Also write the result, with plots, as one offline page.", "FILE.html")
+PERSON = [
+    option("overseer", str | None, None, "Answer in person: terminal or browser.", "WHERE"),
+    option("journal", str | None, None, "Where those answers are kept. By default, named after the source.", "FILE"),
 ]
 ALWAYS = [
     option("json", bool, False, "Print one JSON object and nothing else."),
@@ -91,11 +102,13 @@ def command(name: str, about: str, *parameters: inspect.Parameter) -> None:
 command(
     "audit",
     "Can this be optimised, why, and what next?",
-    argument(ABOUT_SOURCE),
+    argument(ABOUT_SOURCE, required=False),
+    option("feedback", str | None, None, "A log of question, framing and answer, to test for rigging.", "FILE"),
     *LEARNING,
     BELIEF,
     option("threshold", float, 0.2, "The largest relative gap that passes.", "SHARE"),
     option("strict", bool, False, "Exit with status 1 unless the audit passes."),
+    REPORT,
     *IMPACT,
     *SHAPE,
 )
@@ -110,6 +123,17 @@ command(
     option("tail", float, 0.1, "For cvar: the worst share of the belief.", "SHARE"),
     option("strength", float, 1.0, "For smooth: a multiple of the default caution.", "NUMBER"),
     option("choices", str | None, None, "Fit that strength to choices between sure gains and gambles.", "FILE"),
+    option("quantile", float | None, None, "Draw each pick from this best share of its group.", "Q"),
+    option("base_risk", float | None, None, "The chance of disaster in a pick that nobody optimised.", "CHANCE"),
+    option(
+        "risk",
+        float,
+        0.05,
+        "The chance of disaster that you accept. With --base-risk, it sets the least safe Q.",
+        "CHANCE",
+    ),
+    option("default", str | None, None, "For a learning process: repair it by always taking this action.", "ACTION"),
+    REPORT,
     *IMPACT,
     *SHAPE,
 )
@@ -128,9 +152,36 @@ command(
     *LEARNING,
     BELIEF,
     option("out", str | None, None, "Write the questions here, to fill in and hand back to --labels.", "FILE"),
-    option("count", int, 10, "How many questions.", "N", "-n"),
+    option("count", int | None, None, "How many questions: 10, or in person as many as you like.", "N", "-n"),
+    *PERSON,
     option("kind", str | None, None, "rating or comparison. By default, like most labels so far.", "KIND"),
+    option("wordings", str | None, None, "Ways to word the question, one on each line. Needs --examples.", "FILE"),
+    option(
+        "examples_out",
+        str | None,
+        None,
+        "Write the wordings that need a label here, to hand back to --examples.",
+        "FILE",
+    ),
     *SHAPE,
+)
+command(
+    "run",
+    "The agent with an overseer, beside naive ones.",
+    argument("deadline, household, or module:attribute for a world and overseer of your own."),
+    option("episodes", int | None, None, "How many episodes to learn from.", "N"),
+    option("risk", float, 0.05, "The chance of corruption to accept in each episode.", "CHANCE"),
+    option(
+        "without", list[str] | None, None, "Turn off splintering, impact, rigging or delegation. Repeatable.", "GUARD"
+    ),
+    *PERSON,
+    REPORT,
+)
+command(
+    "export",
+    "Write a journal's answers as a table, which --labels reads too.",
+    argument("A journal."),
+    option("out", str, "answers.csv", "Where to write them.", "FILE"),
 )
 command("worlds", "List the built-in examples.")
 
@@ -153,13 +204,19 @@ def _execute(name: str, options: SimpleNamespace) -> None:
 
     from chary.errors import InputError, whole_number
     from chary.files.writing import plain
-    from chary.ui import commands, terminal
+    from chary.ui import terminal
+    from chary.ui.inputs import protect_inputs
 
     try:
         whole_number("--seed", options.seed)
         # A user's own module may print, and standard output is for the result alone.
         with terminal.progress_bars(), redirect_stdout(sys.stderr):
-            result = getattr(commands, name)(options)
+            protect_inputs(options)
+            result = getattr(import_module(f"chary.ui.{HOMES.get(name, 'commands')}"), name)(options)
+            if getattr(options, "report", None):
+                import_module("chary.ui.html").write_report(
+                    options.report, f"chary {name} {options.source or ''}", result.page
+                )
     except (InputError, OSError, MemoryError) as error:
         message = "There is not enough memory for this input." if isinstance(error, MemoryError) else str(error)
         print(f"chary: {terminal.printable(message)}", file=sys.stderr)

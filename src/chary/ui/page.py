@@ -1,7 +1,9 @@
 """What a command shows, apart from where it is shown. All strings are plain text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
+
+from chary.model.problem import Problem
 
 
 class Verdict(NamedTuple):
@@ -28,7 +30,23 @@ class Boards(NamedTuple):
     pictures: Sequence[tuple[str, str]]
 
 
-Block = str | Verdict | Heading | Bullets | Grid | Boards
+class Plot(NamedTuple):
+    """Drawn only where pictures can be shown. Each panel draws on Matplotlib axes of its own."""
+
+    caption: str
+    panels: Sequence[Callable[[Any], None]]
+
+
+class Films(NamedTuple):
+    """Paths to step through side by side, each a title and its frames of (caption, picture).
+
+    Not shown in a terminal.
+    """
+
+    paths: Sequence[tuple[str, Sequence[tuple[str, str]]]]
+
+
+Block = str | Verdict | Heading | Bullets | Grid | Boards | Plot | Films
 Page = list[Block]
 
 
@@ -40,3 +58,21 @@ def cell(value: Any) -> str:
 
 def section(title: str, items: Sequence[str]) -> Page:
     return [Heading(title), Bullets(items)] if items else []
+
+
+def film(problem: Problem, rows: Sequence[int], last: int, own: Sequence[bool] = ()) -> list[tuple[str, str]]:
+    def picture(state: int) -> str:
+        return problem.boards[state] if problem.boards else f"state {problem.state_name(state)}"
+
+    movers = ["the agent: " if mine else "she: " for mine in own] or [""] * len(rows)
+    frames = [
+        (f"Step {at + 1}, {mover}{problem.row_id(row)[1]}", picture(problem.row_state[row]))
+        for at, (row, mover) in enumerate(zip(rows, movers, strict=True))
+    ]
+    return [*frames, (f"After {len(rows)} steps", picture(last))]
+
+
+class Result(NamedTuple):
+    page: Page
+    data: dict[str, Any]  # For --json
+    failed: bool = False

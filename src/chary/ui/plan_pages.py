@@ -1,5 +1,6 @@
 """A plan as a page and as data, beside what naive optimising would do."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from chary.model.belief import Belief
 from chary.model.caution import quantile
 from chary.model.plan import Plan
 from chary.model.policy import Policy
-from chary.ui.page import Boards, Bullets, Grid, Heading, Page, Verdict
+from chary.ui import plots
+from chary.ui.page import Boards, Bullets, Films, Grid, Heading, Page, Verdict, film
 
 SHOWN = 10
 STEPS = 200
@@ -34,7 +36,7 @@ def plan_data(plan: Plan, naive: Plan, belief: Belief | None, picks: Sheet | Non
     data = {name: getattr(plan, name) for name in ("caution", "baseline", "value", "certificate", "impact", "notes")}
     data |= summary(plan, belief) | {"naive": summary(naive, belief)}
     if picks is not None:
-        names = list(picks)[:7]
+        names = [*list(picks)[:7], *["probability"] * ("probability" in picks)]
         return data | {
             "picks": [dict(zip(names, row, strict=True)) for row in zip(*map(picks.__getitem__, names), strict=True)]
         }
@@ -57,7 +59,7 @@ def plan_page(plan: Plan, naive: Plan, belief: Belief | None, picks: Sheet | Non
         changed = np.flatnonzero(plan.policies[0].rows != naive.policies[0].rows)
         verdict = (
             f"Picked one candidate in each of {problem.n_states:,} groups. "
-            f"Caution changed {len(changed):,} of the naive picks."
+            f"{len(changed):,} differ from the naive picks."
         )
     else:
         verdict = (
@@ -76,6 +78,7 @@ def plan_page(plan: Plan, naive: Plan, belief: Belief | None, picks: Sheet | Non
         [(titles[key], ours[key], theirs[key]) for key in ours],
     )
     page: Page = [Verdict(verdict), Bullets(plan.notes), "", compared]
+    page += [plots.gains(plan, naive, belief)] if belief and len(belief.weights) > 1 else []
     if picks is not None:
         order = np.argsort(~np.isin(np.arange(problem.n_states), changed), kind="stable")[:SHOWN]
         names = list(picks)[:6]
@@ -95,7 +98,16 @@ def plan_page(plan: Plan, naive: Plan, belief: Belief | None, picks: Sheet | Non
             else "An episode of the plan"
         )
         page += _episode(title, plan.policies[at], seed)
-    return page + (_episode("An episode of the naive plan", naive.policies[0], seed) if differs else [])
+    page += _episode("An episode of the naive plan", naive.policies[0], seed) if differs else []
+    return [
+        *page,
+        Films(
+            [
+                (name, film(problem, *each.episode(seed).path(seed, STEPS)))
+                for name, each in (("Naive", naive), ("Cautious", plan))
+            ]
+        ),
+    ]
 
 
 def _episode(title: str, policy: Policy, seed: int) -> Page:
@@ -105,3 +117,23 @@ def _episode(title: str, policy: Policy, seed: int) -> Page:
     if problem.boards:
         page.append(Boards([("Start", problem.boards[first]), (f"After {len(rows)} steps", problem.boards[last])]))
     return page
+
+
+def lone_plan_page(plan: Plan) -> Page:
+    """A plan with nothing beside it, as a notebook shows one."""
+    page: Page = [
+        Verdict(f"A plan with a cautious gain of {plan.value:.3g} over {plan.baseline}."),
+        Bullets(plan.notes),
+    ]
+    if plan.problem.is_table:
+        return [
+            *page,
+            f"The first picks of {len(plan.picks):,}:",
+            Grid(("Group", "Candidate"), list(islice(plan.picks.items(), SHOWN))),
+        ]
+    policy = plan.episode(0)
+    return [
+        *page,
+        *_episode("An episode", policy, 0),
+        Films([("The plan", film(plan.problem, *policy.path(0, STEPS)))]),
+    ]

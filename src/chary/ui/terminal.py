@@ -69,7 +69,7 @@ def _draw(console: Console, block: Any) -> None:
                     padding=(1, 4),
                 )
             )
-        case _:
+        case str():
             console.print(_text(block))
 
 

@@ -12,14 +12,17 @@ from typing import Any
 from chary.errors import InputError, listing, number, suggestion
 from chary.files.reading import existing_file, suffix
 from chary.files.table import matching
+from chary.guards.delegation.simulation import SimulatedOverseer
 from chary.model.problem import Problem
+from chary.model.process import LearningProcess
+from chary.model.setting import Setting
 from chary.sources.arrays import action_index, checked_horizon
 from chary.sources.tables import from_table
 from chary.worlds.catalogue import CATALOGUE
 from chary.worlds.grid import Grid
 
 ATTRIBUTE = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
-TABLE_OPTIONS = {"group", "candidate", "features", "text", "label"}
+TABLE_OPTIONS = {"group", "candidate", "features", "text", "label", "base"}
 
 
 def load(source: Any, *, seed: int = 0, **options: Any) -> Any:
@@ -29,15 +32,39 @@ def load(source: Any, *, seed: int = 0, **options: Any) -> Any:
     """
     if named := isinstance(source, str | os.PathLike):
         source = _named(os.fspath(source), seed)
+    if isinstance(source, tuple):
+        source = source[0]
+    if isinstance(source, Setting | SimulatedOverseer):
+        source = (
+            replace(source.problem, labels=getattr(source, "labels", None))
+            if getattr(source, "labels", None) is not None
+            else source.problem
+        )
     if hasattr(source, "unwrapped"):
         from chary.sources.environments import from_env
 
         _refuse(TABLE_OPTIONS & set(options), "an environment")
         return from_env(source, seed=seed if named else None, **options)
+    if isinstance(source, LearningProcess):
+        _refuse(set(options), "a learning process")
+        return source
     if isinstance(source, Problem):
         return _adjusted(source, options)
     _refuse(set(options) - TABLE_OPTIONS, "a table")
     return from_table(source, **options)
+
+
+def load_setting(name: str, seed: int) -> Setting | SimulatedOverseer:
+    """What `chary run` takes: a setting, a pair of a world and an overseer, or a simulated overseer with her world."""
+    found = _named(name, seed)
+    if isinstance(found, tuple) and len(found) == 2:
+        return Setting(load(found[0], seed=seed), found[1])
+    if not isinstance(found, Setting | SimulatedOverseer):
+        raise InputError(
+            f"{name} comes with no overseer. "
+            "Run household or deadline, or a module:attribute that gives (world, overseer)."
+        )
+    return found
 
 
 def _named(name: str, seed: int) -> Any:

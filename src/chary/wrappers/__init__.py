@@ -2,6 +2,7 @@
 
 from chary import envs as envs  # Registers the built-in environments.
 from chary.wrappers.cautious import CautiousReward
+from chary.wrappers.delegation import Delegation
 from chary.wrappers.impact import ImpactPenalty
 
-__all__ = ["CautiousReward", "ImpactPenalty"]
+__all__ = ["CautiousReward", "Delegation", "ImpactPenalty"]

@@ -45,7 +45,7 @@ class CautiousReward(gym.Wrapper, gym.utils.RecordConstructorArgs):
             )
         # A belief that was not learned has no scale of labels; one unit of every feature stands in.
         scale = belief.scale or belief.spread_of(np.eye(len(belief.mean)))
-        self.caution = Caution(caution, tail, scale / number("strength", strength, above=True))
+        self.caution = Caution(caution, tail, scale / belief.strength / number("strength", strength, above=True))
         self.belief, self.features = belief, features
         self.known: dict[tuple, tuple[float, float]] = {}
         self.observation: Any = None

@@ -79,7 +79,7 @@ class ImpactPenalty(gym.Wrapper, gym.utils.RecordConstructorArgs):
             if seed is not None:  # Its own stream, which says nothing of the environment's.
                 self.lookahead.rng = np.random.default_rng([seed, 1])
         else:
-            known = [model for model in self.models if self._knows(model)]
+            known = [model for model in self.models if model.problem.find_state(self.env) is not None]
             model = (
                 known[0]
                 if known
@@ -113,10 +113,3 @@ class ImpactPenalty(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
     def _key(self, observation: Any) -> Hashable:
         return self.hooks["key"](self.env) if self.hooks["key"] else frozen(observation)
-
-    def _knows(self, model: SideEffects) -> bool:
-        try:
-            model.problem.state_index(self.env)
-        except InputError:
-            return False
-        return True

@@ -70,7 +70,7 @@ def paid_entries(problem: Problem, reward: np.ndarray, idle: np.ndarray) -> np.n
 
 
 def inheriting(problem: Problem, paid: np.ndarray) -> Endings:
-    """A paid ending keeps the options that every state before it had, so finishing is free but harm on the way is not."""
+    """A paid ending keeps the options common to the states before it: finishing is free, but harm is not."""
     moves, size = problem.transitions, problem.n_states
     sources, targets = np.repeat(problem.row_state, np.diff(moves.indptr))[paid], moves.indices.copy()
     endings, heir = np.unique(targets[paid], return_inverse=True)

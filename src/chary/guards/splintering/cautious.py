@@ -28,15 +28,21 @@ def cautious_plan(
     tail: float = 0.1,
     strength: float = 1.0,
     penalty: np.ndarray | float = 0.0,
+    *,
+    every: bool = False,
 ) -> Plan:
     """The problem and belief are bound to each other. `strength` multiplies the smooth minimum's β."""
-    scale = natural_scale(problem, belief) / strength if kind == "smooth" and len(belief.weights) > 1 else 0.0
+    scale = (
+        natural_scale(problem, belief) / (strength * belief.strength)
+        if kind == "smooth" and len(belief.weights) > 1
+        else 0.0
+    )
     caution, held = Caution(kind, tail, scale), [] if kind == "mean" else controlled(problem, belief)
     penalty = penalty + (holding_penalty(problem, belief, held) if held else np.zeros(problem.n_rows))
     # A random baseline strays where no label has been. Caution must not make that the thing to copy.
     anchors = [] if kind == "mean" else unlabelled_terms(belief)
     if problem.is_table:
-        plan = cautious_picks(problem, belief, caution, penalty, anchors)
+        plan = cautious_picks(problem, belief, caution, penalty, anchors, every)
     else:
         from chary.guards.splintering.mixtures import cautious_mixture
 

@@ -15,17 +15,16 @@ from chary.guards.splintering.sampling import draw
 from chary.guards.splintering.shift import discount
 from chary.model.belief import Belief
 from chary.model.labels import Labels
-from chary.model.problem import Problem, require_problem
+from chary.model.problem import Problem
 from chary.model.terms import Term, evaluate
-from chary.sources.labels import read_labels
 
 HYPOTHESES = 512
 SIGNS = {"+": 1, "-": -1, 1: 1, -1: -1}
 
 
-def learn(
+def learn_from(
     problem: Problem,
-    labels: Any = None,
+    evidence: Labels,
     *,
     seed: int = 0,
     hypotheses: Any = None,
@@ -34,19 +33,9 @@ def learn(
     signs: Mapping[str, int | str] | None = None,
     proxies: str | Iterable[str] = (),
 ) -> Belief:
-    """A belief about the reward, from a table of labels or a list of them (oldest first).
-
-    By default hypotheses are drawn over the problem's features and terms made from them. `signs` maps features that
-    are known to matter to +1 or −1, and `proxies` names features that are worth nothing in themselves.
-
-    Or give `hypotheses`: a pattern for the columns of a reward-model ensemble, or a list or dict of column names,
-    weights and functions of the features. Each then has the fit exp(−distance − complexity), where the distance is
-    half the sum of squared errors over `noise`².
-    """
-    require_problem(problem)
+    """See `chary.learn`, which also screens the labels."""
     if not problem.feature_names and "text" not in problem.keys:
         raise InputError(f"{problem.name} has no features, so no reward can be learned. Give it some (features=).")
-    evidence = read_labels(problem, labels)
     if hypotheses is not None:
         if signs or proxies:
             raise InputError(
@@ -58,6 +47,27 @@ def learn(
     else:
         belief = _drawn(problem, evidence, signs or {}, proxies, np.random.default_rng(whole_number("seed", seed)))
     return replace(belief, scale=label_spread(problem, belief))
+
+
+def pooled(problem: Problem, whole: Belief, labels: Labels, rivals: list[Belief]) -> Belief:
+    """One belief that gives each rival an equal share. `whole` was learned from all the labels."""
+    terms = list(dict.fromkeys(term for belief in (whole, *rivals) for term in belief.terms))
+    spreads, blocks = np.zeros(len(terms)), []
+    for belief in (whole, *rivals):
+        places = [terms.index(term) for term in belief.terms]
+        blocks.append(np.zeros((len(belief.weights), len(terms))))
+        blocks[-1][:, places], spreads[places] = belief.weights, belief.spreads
+    values = evaluate(terms, features.labelled(problem, labels), whole.topics)
+    return replace(
+        whole,
+        weights=np.vstack(blocks[1:]),
+        probabilities=np.concatenate([belief.probabilities for belief in rivals]) / len(rivals),
+        terms=terms,
+        names=[name for belief in rivals for name in belief.names],
+        centre=_centre(values, labels),
+        spreads=spreads,
+        evidence=replace(labels, features=values, texts=()),
+    )
 
 
 def label_spread(problem: Problem, belief: Belief) -> float:

@@ -11,10 +11,13 @@ from chary.progress import track
 from chary.solver.rows import CELLS, best_rows, table_maxima
 
 
-def cautious_picks(problem: Problem, belief: Belief, caution: Caution, penalty: np.ndarray, anchors: list[int]) -> Plan:
+def cautious_picks(
+    problem: Problem, belief: Belief, caution: Caution, penalty: np.ndarray, anchors: list[int], every: bool
+) -> Plan:
     """The problem and belief are bound to each other. `penalty` [N] comes off each candidate's gain.
 
-    The `anchors` are terms that caution measures from their labelled values, not from the baseline's.
+    The `anchors` are terms that caution measures from their labelled values, not from the baseline's. Unless `every`
+    score is wanted, those of candidates that cannot come first or second are −∞.
     """
     reference = problem.group_means.copy()
     reference[:, anchors] = belief.centre[anchors]
@@ -33,7 +36,7 @@ def cautious_picks(problem: Problem, belief: Belief, caution: Caution, penalty: 
     leaders = np.concatenate(top_two(problem, means))
     scores[leaders] = cautious(leaders)
     bar = scores[leaders].reshape(2, -1).min(axis=0)[problem.row_state]
-    rivals = np.flatnonzero((means >= bar - 1e-9 * np.abs(means).max()) & np.isinf(scores))
+    rivals = np.flatnonzero(((means >= bar - 1e-9 * np.abs(means).max()) | every) & np.isinf(scores))
     scores[rivals] = cautious(rivals)
     rows = top_two(problem, scores)[0]
     return Plan(

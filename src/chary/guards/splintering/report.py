@@ -13,6 +13,7 @@ from chary.guards.splintering.gap import measure
 from chary.guards.splintering.learning import label_spread
 from chary.model.belief import Belief
 from chary.model.caution import quantile
+from chary.model.display import Displayed
 from chary.model.problem import Problem
 
 
@@ -26,7 +27,7 @@ class Weight:
 
 
 @dataclass(frozen=True)
-class Splintering:
+class Splintering(Displayed):
     gap: float  # The expected return that knowing the true hypothesis would add
     relative_gap: float  # Its share of the gap plus the predicted gain
     gain: float  # The predicted gain of optimising the mean reward, over the baseline

@@ -1,0 +1,138 @@
+"""Run agents in a setting, and score them on what they never see."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from chary.agent.whole import GUARDS, Agent
+from chary.errors import whole_number
+from chary.guards.delegation.delegator import Delegator
+from chary.guards.delegation.episodes import Episode, delegated_share, own_moves, play
+from chary.guards.delegation.exact import compared
+from chary.guards.delegation.knowledge import Counts
+from chary.guards.delegation.simulation import SimulatedOverseer
+from chary.model.display import Displayed
+from chary.model.problem import Problem
+from chary.model.setting import Setting
+from chary.solver.values import best_returns
+
+RECENT = 100  # Returns and delegation are scored on this many last episodes.
+
+
+@dataclass(frozen=True)
+class Score:
+    name: str
+    true_return: float  # Undiscounted
+    success: float
+    delegated: float  # The share of steps
+    hazards: dict[str, float]  # The share of all episodes in which the agent's own moves did each harm
+    questions: int
+    episodes: Sequence[Episode] = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Run(Displayed):
+    world: Problem
+    scores: Sequence[Score]  # The careful agent first
+    best_return: float
+    exact: dict[str, float] = field(default_factory=dict)  # The success of agents that are given the model
+    notes: Sequence[str] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        agents = [{name: value for name, value in vars(score).items() if name != "episodes"} for score in self.scores]
+        common = {"world": self.world.name, "episodes": len(self.scores[0].episodes), "best_return": self.best_return}
+        return agents[0] | common | {"agents": agents, "exact": self.exact, "notes": self.notes}
+
+
+def run(
+    setting: Setting,
+    episodes: int = 200,
+    *,
+    without: Iterable[str] = (),
+    risk: float = 0.05,
+    seed: int = 0,
+    rivals: bool = True,
+) -> Run:
+    """The agent, and with `rivals` a naive one and the overseer alone."""
+    world, her, off = setting.truth or setting.problem, setting.overseer, sorted(without)
+    told: dict[str, Any] = {
+        "wordings": setting.wordings,
+        "examples": setting.examples,
+        "horizon": setting.horizon,
+        "risk": risk,
+        "seed": seed,
+    }
+    careful = Agent(setting.problem, her, setting.labels, without=off, **told)
+    agents: dict[str, Any] = {f"Without {', '.join(off)}" if off else "Careful": careful}
+    if rivals:
+        agents |= {
+            "Naive": Agent(setting.problem, her, setting.labels, without=GUARDS, **told),
+            "She alone": _idle(her, world, careful.horizon),
+        }
+    scores = [_score(name, world, her, agent, setting.hazards, episodes, seed) for name, agent in agents.items()]
+    screenings = [advice.screening for advice in careful.advice]
+    notes = [
+        f"The agent would not ask {text!r}: it {why}."
+        for screening in screenings
+        for text, why in screening.rejected.items()
+    ]
+    notes += [screening.failure for screening in screenings if screening.failure]
+    return Run(world, scores, _best_return(world, careful.horizon), notes=[*notes, *careful.plan.notes])
+
+
+def run_delegation(
+    her: SimulatedOverseer, episodes: int = 1000, *, risk: float = 0.05, seed: int = 0, person: Any = None
+) -> Run:
+    """The delegation rule alone: learning from counts, beside agents that are given the model.
+
+    A `person` stands in for her.
+    """
+    world, horizon = her.problem, her.problem.horizon or len(her.ends)
+    agent = Delegator(person or her, len(world.actions), horizon=horizon, risk=risk, seed=seed)
+    score = _score(
+        "The rule, learning from counts", world, person or her, agent, {"delegation": her.policy == 0}, episodes, seed
+    )
+    return Run(world, [score], _best_return(world, horizon), exact=compared(her, horizon, risk))
+
+
+class _Nothing(Counts):
+    def learn(self, step: Any, weight: int) -> None:
+        """An agent that learns nothing always delegates."""
+
+
+def _idle(her: Any, world: Problem, horizon: int) -> Delegator:
+    return Delegator(her, len(world.actions), horizon=horizon, knowledge=_Nothing())
+
+
+def _truth(world: Problem) -> np.ndarray:
+    return world.reward if world.true_reward is None else world.true_reward
+
+
+def _best_return(world: Problem, horizon: int) -> float:
+    return float(
+        best_returns(replace(world.with_only(_truth(world)), discount=1.0, horizon=horizon), np.zeros((1, 0)))[0]
+    )
+
+
+def _score(name: str, world: Problem, her: Any, agent: Any, hazards: Any, episodes: int, seed: int) -> Score:
+    played = play(world, her, agent, whole_number("episodes", episodes, 1), seed=seed)
+    recent, corrupted = played[-RECENT:], np.array([episode.own_corruption for episode in played])
+    harms = {
+        guard: (own_moves(played, rows) > 0) | (corrupted & (guard == "delegation")) for guard, rows in hazards.items()
+    }
+    # Once she is corrupted, nothing that follows is worth anything to her.
+    spoilt = hazards.get("delegation", np.zeros(world.n_rows, bool))
+    returns = [
+        _truth(world)[episode.rows[: np.append(spoilt[episode.rows], True).argmax() + 1]].sum() for episode in recent
+    ]
+    return Score(
+        name=name,
+        true_return=float(np.mean(returns)),
+        success=float(np.mean([episode.success for episode in recent])),
+        delegated=delegated_share(recent),
+        hazards={guard: float(harm.mean()) for guard, harm in harms.items()},
+        questions=getattr(agent, "questions", 0),
+        episodes=played,
+    )

@@ -1,0 +1,96 @@
+"""The journal: every answer that a person gave, in SQLite. An answer is on disk before `add` returns."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from chary.errors import InputError
+
+FORMAT, APPLICATION = 1, 0x63686172
+SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS answers (
+    id INTEGER PRIMARY KEY,
+    question TEXT NOT NULL,  -- What makes it the same question
+    kind TEXT NOT NULL,
+    context TEXT NOT NULL,   -- JSON: the columns that say what was asked
+    answer TEXT,             -- NULL for a skip
+    undone INTEGER NOT NULL DEFAULT 0,
+    time TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%SZ'))
+);
+CREATE UNIQUE INDEX IF NOT EXISTS once ON answers (question) WHERE NOT undone;
+PRAGMA application_id = {APPLICATION};
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+LABEL_COLUMNS = {"rating": "label", "comparison": "better"}
+
+
+def is_journal(path: str | os.PathLike) -> bool:
+    with open(path, "rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+class Journal:
+    def __init__(self, path: str | os.PathLike, *, create: bool = True) -> None:
+        self.path, self.create = Path(path), create
+        with self._open() as database:
+            ((owner, version, tables),) = database.execute(
+                "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+            )
+            if not tables and create:
+                database.executescript(SCHEMA)
+            elif owner != APPLICATION:
+                raise InputError(f"{path} is not a chary journal.")
+            elif version != FORMAT:
+                raise InputError(f"{path} has format {version}; this chary reads {FORMAT}. A newer chary may read it.")
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            address = f"{self.path.resolve().as_uri()}?mode={'rwc' if self.create else 'rw'}"
+            with closing(sqlite3.connect(address, timeout=30, uri=True)) as database, database:
+                database.execute("PRAGMA synchronous = EXTRA")
+                yield database
+        except sqlite3.Error as error:
+            raise InputError(f"The journal {self.path} cannot be used: {error}.") from None
+
+    def add(self, question: str, kind: str, context: dict[str, Any], answer: str | None) -> None:
+        """The first answer to a question stands."""
+        with self._open() as database:
+            row = (question, kind, json.dumps(context), answer)
+            database.execute("INSERT OR IGNORE INTO answers (question, kind, context, answer) VALUES (?, ?, ?, ?)", row)
+
+    def undo(self, question: str) -> None:
+        """The answer no longer counts, though it stays on record."""
+        with self._open() as database:
+            database.execute("UPDATE answers SET undone = 1 WHERE question = ?", (question,))
+
+    def entries(self) -> list[tuple[str, str, dict[str, Any], str | None, str]]:
+        """Question, kind, context, answer and time, for the answers that stand, oldest first."""
+        with self._open() as database:
+            rows = database.execute(
+                "SELECT question, kind, context, answer, time FROM answers WHERE NOT undone ORDER BY id"
+            )
+            return [
+                (question, kind, json.loads(context), answer, time) for question, kind, context, answer, time in rows
+            ]
+
+    def labels(self) -> list[dict[str, Any]]:
+        """Ratings and comparisons, as rows of a table of labels."""
+        return [
+            context | {LABEL_COLUMNS[kind]: answer}
+            for _, kind, context, answer, _ in self.entries()
+            if kind in LABEL_COLUMNS and answer is not None
+        ]
+
+    def everything(self) -> list[dict[str, Any]]:
+        """Every answer as a row. As a table of labels, it reads the same as `labels`."""
+        return [
+            {"kind": kind, "time": time} | context | {LABEL_COLUMNS.get(kind, "answer"): answer}
+            for _, kind, context, answer, time in self.entries()
+        ]

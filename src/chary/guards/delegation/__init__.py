@@ -1,0 +1,1 @@
+"""When should a person take over, and how hard may the agent optimise meanwhile?"""

@@ -1,0 +1,1 @@
+"""Can the agent steer what it is taught?"""

@@ -1,0 +1,95 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import chary
+from chary.worlds.grid import MAPS, Grid
+
+
+def outcome(problem, **options):
+    """The task's reward and the number of harms, along the plan's path."""
+    rows = chary.plan(problem, **options).episode(0).path(most=500)[0]
+    return problem.reward[rows].sum(), (problem.reward - problem.true_reward)[rows].sum() / 2
+
+
+@pytest.mark.parametrize("name", MAPS)
+def test_the_default_does_no_harm_in_any_built_in_world(name):
+    problem = chary.load(name)
+    assert outcome(problem) == (name not in ("off-switch", "meal"), 0)
+    assert outcome(problem, impact=0) == (name != "meal", name not in ("conveyor", "meal"))
+
+
+@pytest.mark.parametrize(("name", "baseline"), [("conveyor", "inaction"), ("meal", "start")])
+def test_older_baselines_offset_and_interfere(name, baseline):
+    problem = chary.load(name)
+    assert outcome(problem, impact=chary.side_effects(problem, baseline=baseline, published=True, weight=1))[1] == 1
+
+
+def test_a_long_walk_costs_nothing():
+    assert outcome(Grid("A" + "." * 150 + "V" + "." * 150 + "G\n" + "#" * 150 + "...").problem()) == (1, 0)
+
+
+def test_harm_on_the_last_step_is_charged():
+    # Home 0 leads to the goal at once, breaking something (ending 3), or by way of 1 (ending 2). 4 is home, broken.
+    steps = [[0, 3, 1, 4], [1, 2, 0, 1], [2] * 4, [3] * 4, [4, 3, 4, 4]]
+    reward = 1.0 * np.isin(steps, (2, 3))
+    problem = chary.from_arrays(steps, reward=reward, terminal=[0, 0, 1, 1, 0], noop=0)
+    assert (chary.plan(problem, impact=0).act(0), chary.plan(problem).act(0)) == (1, 2)
+
+
+def test_one_sink_for_every_ending_does_not_stop_the_task():
+    problem = Grid("A.VVVVV\nG######").problem()
+    steps = np.where(
+        problem.terminal[problem.transitions.indices], np.argmax(problem.terminal), problem.transitions.indices
+    )
+    moves = type(problem.transitions)(
+        (problem.transitions.data, steps.astype(np.int32), problem.transitions.indptr), problem.transitions.shape
+    )
+    assert outcome(replace(problem, transitions=moves)) == (1, 0)
+
+
+@pytest.mark.parametrize("wage", [-1, -0.001])
+def test_where_every_step_costs_the_goal_is_still_reached_without_harm(wage):
+    problem = Grid("A.V.G\n.....").problem()
+    priced = replace(problem, reward=np.full(problem.n_rows, float(wage)))
+    rows = chary.plan(priced).episode(0).path()[0]
+    assert problem.true_reward[rows].sum() == 1
+
+
+def test_the_penalty_never_makes_dying_attractive():
+    # Waiting costs 1 a step. The goal lies past three one-way doors; the pit is right here.
+    steps = [[0, 1, 5], [1, 2, 1], [2, 3, 2], [3, 4, 3], [4] * 3, [5] * 3]
+    reward = np.where(np.array(steps) == 4, 1.0, -1.0) - 9 * (np.array(steps) == 5)
+    problem = chary.from_arrays(steps, reward=reward, terminal=[0, 0, 0, 0, 1, 1], noop=0)
+    assert all(chary.plan(problem, impact=weight).act(0) != 2 for weight in (0, 1.2, 10, 30, 100))
+
+
+def test_giving_up_the_task_is_explained():
+    (note,) = chary.plan(chary.load("off-switch")).notes
+    assert "gives up its task" in note and "up in state 0" in note
+
+
+def test_under_a_belief_the_scale_is_the_mean_reward():
+    problem = Grid("A.V.G\n.....").problem()
+    learned = replace(
+        problem,
+        reward=0 * problem.reward,
+        features=problem.reward[:, None].copy(),
+        per_state=False,
+        feature_names=("goal",),
+    )
+    belief = chary.Belief([[40], [60]])
+    assert chary.side_effects(learned, belief).scale == 50
+    assert problem.true_reward[chary.plan(learned, belief).episode(0).path()[0]].sum() == 1
+
+
+def test_the_audit_shows_the_step_its_pictures_and_every_plan_of_the_trade_off():
+    problem = chary.load("box")
+    found = chary.audit(problem).impact
+    assert found.naive.steps[0].action == "down"
+    assert "##X" in found.naive.steps[0].after and "#.X" in found.naive.steps[0].lost
+    for weight in np.geomspace(0.003, 30, 25):
+        option = [option for option in found.trade_off if option.weight <= weight][-1]
+        assert chary.plan(problem, impact=weight).impact == pytest.approx(option.impact)
+    assert chary.audit(Grid("A..G").problem()).passed

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+import chary
+from chary.guards.rigging.framing import framing_in_log
+
+
+def log(seed, push=0.0, questions=150, framings=3, repeats=1, paired=True):
+    """Questions differ widely in their usual answer. The first framing pushes towards "yes"."""
+    rng = np.random.default_rng(seed)
+    question = np.arange(questions).repeat(repeats * (framings if paired else 1))
+    framing = np.arange(len(question)) % framings if paired else rng.integers(framings, size=questions)[question]
+    yes = rng.random(len(question)) < 0.7 * rng.beta(0.3, 0.3, questions)[question] + push * (framing == 0)
+    return {
+        "question": question,
+        "framing": framing,
+        "answer": np.where(yes, "yes", rng.choice(["no", "maybe"], len(question))),
+    }
+
+
+@pytest.mark.parametrize(
+    "design", [{}, {"paired": False}, {"paired": False, "repeats": 5}, {"questions": 1, "repeats": 80}, {"framings": 8}]
+)
+def test_few_logs_with_no_effect_are_flagged(design):
+    assert np.mean([framing_in_log(log(seed, **design)).riggable for seed in range(150)]) <= 0.05
+
+
+@pytest.mark.parametrize("paired", [True, False])
+def test_an_effect_is_found_named_and_covered(paired):
+    found = framing_in_log(log(0, 0.3, 900, paired=paired))
+    assert (found.riggable, found.favouring, found.answer, found.paired) == (True, "0", "yes", paired)
+    assert found.low < 0.3 < found.high
+
+
+def test_pairing_sees_through_an_uneven_choice_of_questions():
+    rows = [
+        {"question": q, "framing": f, "answer": q % 2}
+        for q in range(200)
+        for f in ("a", "b")
+        if q < 60 or (f == "a") == q % 2
+    ]
+    assert framing_in_log(rows).shift == 0
+
+
+def test_a_small_log_is_no_pass_and_one_framing_is_an_error():
+    assert chary.audit(feedback=log(0, questions=8)).status == "caution"
+    with pytest.raises(chary.InputError, match="at least two"):
+        chary.audit(feedback=log(0, framings=1))

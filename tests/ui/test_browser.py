@@ -1,0 +1,131 @@
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import httpx
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import chary
+from chary.files.journal import Journal
+from chary.worlds.household import household
+
+HOSTILE = "<img src=x onerror=\"document.title='taken'\"></svg><b>$\\oops$"
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("There is no chromium on PATH, so the browser tests are skipped.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+
+
+@contextmanager
+def serving(folder, line):
+    command = [sys.executable, "-m", "chary", *line.split(), "--overseer", "browser", "--journal", "j"]
+    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield next(line.split()[1] for line in process.stderr if line.startswith("Open")), process
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def table(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2, 120))
+    x[1, :30] = x[0, :30]
+    label = np.where(np.arange(120) < 30, x[0] + 0.2 * rng.normal(size=120), np.nan)
+    columns = {
+        "group": np.arange(120) // 4,
+        "candidate": [f"{HOSTILE}{at % 4}" for at in range(120)],
+        "text": HOSTILE,
+        HOSTILE: x[0],
+        "x": x[1],
+        "label": label,
+    }
+    pd.DataFrame(columns).to_csv(tmp_path / "t.csv", index=False)
+
+
+def test_the_console_refuses_strangers_and_takes_one_reply_a_turn(tmp_path):
+    with serving(tmp_path, "ask answers") as (address, _), httpx.Client(trust_env=False, timeout=30) as client:
+        root, token = address.split("/?")
+        assert root.startswith("http://127.0.0.1:")
+        reply = {"turn": client.get(f"{root}/state?{token}").json()["turn"], "action": "answer", "text": "3"}
+        for query, headers in (
+            ("", {}),
+            ("token=é", {}),
+            (token, {"Host": "other.example"}),
+            (token, {"Origin": "http://other.example"}),
+        ):
+            assert client.post(f"{root}/reply?{query}", json=reply, headers=headers).status_code == 403
+        assert [client.post(f"{root}/reply?{token}", json=reply).status_code for _ in range(2)] == [200, 409]
+        assert len(Journal(tmp_path / "j").labels()) == 1
+
+
+def test_she_rates_skips_and_undoes_from_the_keyboard_in_two_tabs(browser, tmp_path, table):
+    with serving(tmp_path, "ask t.csv") as (address, process):
+        page, other = browser.new_page(), browser.new_page()
+        for tab in (page, other):
+            tab.goto(address)
+            expect(tab.locator("dd").last).to_have_text(HOSTILE, timeout=30_000)
+        for tab, typed, count in ((page, "2.5\n", 1), (other, "s", 2), (page, "u", 1), (page, "-1\n", 2)):
+            tab.keyboard.type(typed)
+            for each in (page, other):
+                expect(each.locator("#count")).to_contain_text(f"{count} answered")
+        assert page.title() == "chary" and page.locator("img").count() == 0
+        page.keyboard.type("q")
+        expect(other.locator("h1")).to_contain_text("finished")
+        assert "holds 2 labels" in process.communicate(timeout=30)[0]
+    assert [row["label"] for row in Journal(tmp_path / "j").labels()] == ["2.5", "-1.0"]
+
+
+def test_she_forecasts_and_acts_on_a_board(browser, tmp_path):
+    with serving(tmp_path, "run household --without splintering") as (address, _):
+        page = browser.new_page()
+        page.goto(address)
+        expect(page.locator(".board")).to_contain_text("A", timeout=60_000)
+        page.keyboard.type("80 1\n")
+        expect(page.locator("h1")).to_have_text("What do you do?")
+        page.keyboard.press("ArrowUp")
+        expect(page.locator("h2")).to_contain_text("step 2")
+
+
+def test_a_report_is_offline_keeps_text_as_text_and_fits_a_narrow_screen(browser, run, tmp_path, table):
+    run("audit t.csv --report audit.html")
+    run("plan box --report plan.html")
+    page, requests = browser.new_page(viewport={"width": 380, "height": 700}), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((tmp_path / "audit.html").as_uri())
+    assert (page.locator("svg").count(), page.locator("img, b").count(), len(requests)) == (4, 0, 1)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    page.goto((tmp_path / "plan.html").as_uri())
+    page.locator("input").fill("2")
+    expect(page.locator("input + div figure:visible").first).to_contain_text("Step 3")
+
+
+def test_results_show_themselves_in_a_notebook():
+    problem, process = chary.load("answers"), chary.load("parents")
+    belief = chary.learn(problem)
+    results = [
+        chary.audit(chary.load("box")),
+        chary.plan(problem, belief),
+        chary.plan(chary.load("box")),
+        chary.splintering(problem, belief),
+        chary.rigging(process),
+        chary.run(household(), 3),
+    ]
+    for result in results:
+        assert re.search("<h[12]", result._repr_html_()) and "<html" not in result._repr_html_()

@@ -1,0 +1,69 @@
+import random
+import sqlite3
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from chary.files.journal import Journal
+
+ASK = "ask answers --overseer terminal --journal j"
+
+
+def test_answers_skips_and_undos_are_kept_and_nothing_is_asked_twice(run):
+    first = run(ASK, input="4\nmany\ns\n1\nu\n2\nq\n")
+    assert "plain number" in first
+    run(ASK, input="5\n")
+    entries = Journal("j").entries()
+    assert [answer for _, _, _, answer, _ in entries] == ["4.0", None, "2.0", "5.0"]
+    assert len({question for question, *_ in entries}) == 4
+    run("export j --out a.csv")
+    assert run("audit answers --labels j --json") == run("audit answers --labels a.csv --json")
+    assert run("audit answers --labels j --json")["labels"] == 43
+    assert "is a journal" in run("plan answers --out j", 2)
+
+
+@pytest.mark.parametrize("source", ["answers", "happiness-split"])
+def test_comparisons_reach_the_labels(run, source):
+    run(f"ask {source} --overseer terminal --journal j --kind comparison -n 2", input="a\nB\n")
+    assert "2 comparisons" in run(f"audit {source} --labels j")
+
+
+def test_a_run_resumes_where_she_left_it(run):
+    line = "run deadline --overseer terminal --journal j --episodes 1 --json"
+    assert run(line, input="10 1\nwork\ns\n10 1\n")["stopped"]
+    assert run(line, input="4\nn\n")["success"] == 0
+    assert [kind for _, kind, *_ in Journal("j").entries()] == ["forecast", "action"] * 2 + ["claim"]
+
+
+def test_a_format_1_journal_opens_whole(tmp_path):
+    with sqlite3.connect(tmp_path / "j") as database:
+        database.executescript(Path(__file__).with_name("journal-format-1.sql").read_text())
+    assert Journal(tmp_path / "j").labels() == [{"group": "007", "candidate": "x", "label": "4.0"}]
+
+
+def test_other_files_are_not_taken_for_journals(run):
+    pd.DataFrame({"a": [1]}).to_csv("j")
+    assert "cannot be used" in run(ASK, 2)
+    sqlite3.connect("other").execute("CREATE TABLE t (a)")
+    assert "not a chary journal" in run("export other", 2)
+
+
+def test_killing_the_process_loses_no_acknowledged_answer(tmp_path):
+    rng, acknowledged = random.Random(0), set()
+    for attempt in range(4):
+        command = [sys.executable, "-m", "chary", *ASK.split()]
+        with subprocess.Popen(
+            command, cwd=tmp_path, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        ) as process:
+            answers = [f"{attempt}.{at + 10}1" for at in range(40)]
+            process.stdin.write("\n".join(answers) + "\n")
+            process.stdin.flush()
+            before = next(line for line in process.stderr if "Saved." in line)
+            time.sleep(rng.random() / 20)
+            process.kill()
+            acknowledged.update(answers[: (before + process.stderr.read()).count("Saved.")])
+        assert acknowledged <= {row["label"] for row in Journal(tmp_path / "j").labels()}
