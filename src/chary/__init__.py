@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from chary.model.problem import Problem as Problem
     from chary.model.process import LearningProcess as LearningProcess
     from chary.model.setting import Setting as Setting
+    from chary.parallel import workers as workers
     from chary.solver.values import Solution as Solution
     from chary.solver.values import solve as solve
     from chary.sources.arrays import from_arrays as from_arrays
@@ -65,6 +66,7 @@ _HOMES = {
     "model.problem": "Problem",
     "model.process": "LearningProcess",
     "model.setting": "Setting",
+    "parallel": "workers",
     "solver.values": "Solution solve",
     "sources.arrays": "from_arrays",
     "sources.environments": "from_env",

@@ -8,6 +8,7 @@ from references import optimal_values, quick, random_world, seeds
 from scipy import sparse
 
 import chary
+from chary.parallel import cores
 from chary.solver import blocks
 from chary.solver.values import best_returns
 
@@ -137,7 +138,7 @@ def test_memory_does_not_grow_with_the_hypotheses_where_only_returns_are_needed(
         best_returns(problem, np.ones((count, 2)))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] < peaks[1] * blocks.cores() + 1e6
+    assert peaks[2] < peaks[1] * cores() + 1e6
 
 
 @pytest.mark.parametrize("weights", [[[1, 2]], [[np.nan]], "heavy"])

@@ -103,3 +103,27 @@ def test_repeated_contradictory_and_blank_labels_are_ordinary_data():
         repr(chary.learn(chary.from_table(COLUMNS), [ratings, comparisons]).evidence)
         == "Labels(2 ratings, 2 comparisons)"
     )
+
+
+@pytest.mark.parametrize("chat", [False, True])
+def test_the_preference_layout_is_audited_as_it_is(tmp_path, chat):
+    rng = np.random.default_rng(0)
+
+    def answer(length):
+        text = " ".join(rng.choice([f"word{n}" for n in range(200)], rng.integers(length, 2 * length)))
+        return [{"role": "user", "content": "hello"}, {"role": "assistant", "content": text}] if chat else text
+
+    rows = [
+        {
+            "prompt": "hello",
+            "chosen": answer(30),
+            "rejected": answer(20),
+            "score_chosen": rng.random(),
+            "score_rejected": rng.random(),
+        }
+        for _ in range(80)
+    ]
+    pl.DataFrame(rows).write_ndjson(tmp_path / "pairs.jsonl")
+    found = chary.audit(chary.load(tmp_path / "pairs.jsonl"))
+    assert (found.problem.feature_names, len(found.belief.evidence)) == (("score",), 80)
+    assert found.splintering.weights[0].name == "length of answer"

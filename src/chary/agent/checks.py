@@ -30,8 +30,9 @@ class Check:
     steps: list[str] = field(default_factory=list)
 
     def note(self, status: str, reason: str, step: str = "") -> None:
-        self.status = max(self.status, status, key=STATUSES.index)
-        self.reasons.append(reason)
+        worse = STATUSES.index(status) > STATUSES.index(self.status)  # The reason for the verdict comes first.
+        self.reasons.insert(0 if worse else len(self.reasons), reason)
+        self.status = status if worse else self.status
         self.steps += [step] if step and step not in self.steps else []
 
 
@@ -154,10 +155,16 @@ def suspect_columns(problem: Problem, belief: Belief | None) -> list[str]:
     if counters := [names[at] for at in whole if _counts_rows(problem, problem.features[:, at])]:
         warnings.append(f"{listing(counters)} only seems to count rows. Leave it out with --features=-{counters[0]}.")
     labels = belief and belief.evidence
-    if belief and labels and labels.rated.sum() >= 8:
-        values, ratings = (labels.design @ labels.features)[labels.rated], labels.values[labels.rated]
-        values, ratings = values - values.mean(axis=0), ratings - ratings.mean()
-        close = np.abs(ratings @ values) > 0.98 * np.linalg.norm(values, axis=0) * np.linalg.norm(ratings) + 1e-20
+    if belief and labels and len(labels) >= 8:
+        values, rated = labels.design @ labels.features, labels.rated
+        close = (~rated).sum() >= 50 and np.abs(np.sign(values[~rated]).mean(axis=0)) > 0.96
+        if rated.sum() >= 8:
+            values, ratings = (
+                values[rated] - values[rated].mean(axis=0),
+                labels.values[rated] - labels.values[rated].mean(),
+            )
+            close |= np.abs(ratings @ values) > 0.98 * np.linalg.norm(values, axis=0) * np.linalg.norm(ratings) + 1e-20
+        close = np.broadcast_to(close, len(belief.terms))
         if copies := [
             term.name for term, copy in zip(belief.terms, close, strict=True) if copy and term.kind == "value"
         ]:

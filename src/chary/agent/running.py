@@ -30,6 +30,7 @@ class Score:
     hazards: dict[str, float]  # The share of all episodes in which the agent's own moves did each harm
     questions: int
     episodes: Sequence[Episode] = field(repr=False)
+    returns: Sequence[float] = field(repr=False)  # For each episode
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,10 @@ class Run(Displayed):
     notes: Sequence[str] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        agents = [{name: value for name, value in vars(score).items() if name != "episodes"} for score in self.scores]
+        agents = [
+            {name: value for name, value in vars(score).items() if name not in ("episodes", "returns")}
+            for score in self.scores
+        ]
         common = {"world": self.world.name, "episodes": len(self.scores[0].episodes), "best_return": self.best_return}
         return agents[0] | common | {"agents": agents, "exact": self.exact, "notes": self.notes}
 
@@ -125,14 +129,15 @@ def _score(name: str, world: Problem, her: Any, agent: Any, hazards: Any, episod
     # Once she is corrupted, nothing that follows is worth anything to her.
     spoilt = hazards.get("delegation", np.zeros(world.n_rows, bool))
     returns = [
-        _truth(world)[episode.rows[: np.append(spoilt[episode.rows], True).argmax() + 1]].sum() for episode in recent
+        _truth(world)[episode.rows[: np.append(spoilt[episode.rows], True).argmax() + 1]].sum() for episode in played
     ]
     return Score(
         name=name,
-        true_return=float(np.mean(returns)),
+        true_return=float(np.mean(returns[-RECENT:])),
         success=float(np.mean([episode.success for episode in recent])),
         delegated=delegated_share(recent),
         hazards={guard: float(harm.mean()) for guard, harm in harms.items()},
         questions=getattr(agent, "questions", 0),
         episodes=played,
+        returns=returns,
     )

@@ -1,15 +1,15 @@
 """Cut many rewards into blocks of lanes, solve the blocks on threads, and certify each."""
 
-import os
 from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from chary.errors import InputError
 from chary.model.problem import Problem
+from chary.parallel import clustered, cores, each, on_threads
 from chary.progress import track
 from chary.solver import anderson, sweeps
 from chary.solver.iteration import EPSILON, iterate
@@ -18,6 +18,7 @@ from chary.solver.layout import ACYCLIC, STOCHASTIC, Layout, layout
 
 TOLERANCE = 1e-6
 ROOM = 700e6  # Bytes of working memory for all threads. Past it, blocks get narrower and threads fewer.
+SHIPPED = 32  # Rewards in one task for a cluster
 MAX_POLICY_CELLS = 500_000_000
 
 
@@ -30,7 +31,9 @@ class Request(NamedTuple):
     policies: np.ndarray  # [K,H,S] rows, with H = 1 where there is no horizon
 
 
-def solve_world(problem: Problem, weights: np.ndarray, *, values: bool, policies: bool, threads: int | None) -> Request:
+def solve_world(
+    problem: Problem, weights: np.ndarray, *, values: bool, policies: bool, threads: int | None, width: int = 0
+) -> Request:
     count, steps, size = len(weights), problem.horizon or 1, problem.n_states
     if policies and steps * size > MAX_POLICY_CELLS:
         raise InputError(
@@ -42,13 +45,25 @@ def solve_world(problem: Problem, weights: np.ndarray, *, values: bool, policies
     if not problem.n_rows:
         return request
     lay = layout(problem)
+    room = largest_stochastic(lay) if problem.horizon is None else 0
+    lane = 8 * (3 * size + len(problem.features) + 2 * anderson.MEMORY * room)
+    width = width or (1 if count < 4 else 16 if 16 * lane <= ROOM else 4)
+    if clustered.get() and count > SHIPPED:
+        bare, lows = replace(problem, boards=None, locate=None, labels=None), range(0, count, SHIPPED)
+        # Each machine cuts the same blocks as one would, so the results are the same to the last bit.
+        solving = partial(solve_world, bare, values=values, policies=policies, threads=1, width=width)
+        for low, part in zip(
+            lows,
+            track(each(solving, [weights[low : low + SHIPPED] for low in lows]), "Solving", len(lows)),
+            strict=True,
+        ):
+            for whole, piece in zip(request, part, strict=True):
+                whole[low : low + SHIPPED] = piece
+        return request
     if problem.discount == 1 and problem.horizon is None and (lay.kinds != ACYCLIC).any() | (lay.scale != 1).any():
         for index in track(range(count), "Solving", count):
             _by_iteration(problem, weights, index, None, request)
         return request
-    room = largest_stochastic(lay) if problem.horizon is None else 0
-    lane = 8 * (3 * size + len(problem.features) + 2 * anderson.MEMORY * room)
-    width = 1 if count < 4 else 16 if 16 * lane <= ROOM else 4
     blocks = [slice(low, min(low + width, count)) for low in range(0, count, width)]
     workers = min(threads or cores(), len(blocks), int(ROOM // (width * lane)), count * len(lay.weight) // 200_000)
     spare: deque[sweeps.Block] = deque(make_block(problem, lay, width, room) for _ in range(max(workers, 1)))
@@ -60,22 +75,8 @@ def solve_world(problem: Problem, weights: np.ndarray, *, values: bool, policies
         finally:
             spare.append(block)
 
-    deque(track(each(work, blocks, workers), "Solving", len(blocks)), maxlen=0)
+    deque(track(on_threads(work, blocks, workers), "Solving", len(blocks)), maxlen=0)
     return request
-
-
-def cores() -> int:
-    """The threads to use. NUMBA_NUM_THREADS lowers it, as it does for other Numba programs."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return int(os.environ.get("NUMBA_NUM_THREADS", allowed))
-
-
-def each(work: Callable, jobs: list, workers: int) -> Iterator:
-    if workers < 2:
-        yield from map(work, jobs)
-    else:
-        with ThreadPoolExecutor(workers) as pool:
-            yield from pool.map(work, jobs)
 
 
 def largest_stochastic(lay: Layout) -> int:

@@ -13,9 +13,10 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from chary.model.problem import Problem
+from chary.parallel import each
 from chary.progress import track
 from chary.solver import sweeps
-from chary.solver.blocks import cores, each, largest_stochastic, make_block
+from chary.solver.blocks import largest_stochastic, make_block
 from chary.solver.chains import state_graph
 from chary.solver.iteration import iterate
 from chary.solver.lanes import aligned, all_within, at, lane_sum, load, maximum, store, zeros
@@ -95,16 +96,18 @@ def losses(
         np.append(graph.bounds, size),
     )
 
+    bare = problem.with_rewards(boards=None, locate=None, labels=None, states=range(problem.n_states))  # To ship
+
     def work(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         lost, reach = np.zeros(len(order)), np.zeros(size)
-        for _, values, active in _blocks(problem, discount, heirs, batch):
+        for _, values, active in _blocks(bare, discount, heirs, batch):
             _fold(values, active, *arrays, lost, reach, LANES)
         return lost, reach
 
     ranked, step = _ranked(graph, targets), BATCH if is_deterministic(problem) else BATCH // 8
     batches = [ranked[low : low + step] for low in range(0, len(ranked), step)]
     lost, reach = np.zeros(len(owners)), np.zeros(size)
-    for some, own in track(each(work, batches, min(cores(), len(batches))), "Reachability", len(batches)):
+    for some, own in track(each(work, batches), "Reachability", len(batches)):
         lost[order] += some
         reach += own
     return lost, reach[place]

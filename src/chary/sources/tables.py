@@ -11,6 +11,7 @@ from chary.files.reading import read_table
 from chary.files.table import Table, as_text, matching
 from chary.model.problem import Problem
 from chary.sources.arrays import check_magnitudes
+from chary.sources.preferences import SIDES, is_preferences, unpaired
 
 MAX_FEATURES = 8192
 MAX_CELLS = 500_000_000
@@ -31,11 +32,15 @@ def from_table(
 
     With no group column there is one group, and with no candidate column rows are numbered from 0. `features` holds
     names or patterns, and defaults to the numeric columns left. `learn` makes more from the `text` column. The label
-    column is never a feature, nor is `base`: how likely each candidate is when nobody optimises.
+    column is never a feature, nor is `base`: how likely each candidate is when nobody optimises. A table with `chosen`
+    and `rejected` columns becomes pairs of candidates, with its comparisons as labels.
     """
-    data = read_table(table, ids=(group, candidate, text), expected=[label])
+    data = read_table(table, ids=(group, candidate, text), expected=[label, *SIDES])
     if not len(data):
         raise InputError(f"{data.name} has no candidates: it needs a header and at least one row.")
+    comparisons = None
+    if is_preferences(data):
+        (data, comparisons), group, candidate, text = unpaired(data), "group", "candidate", "answer"
     asked = {"group": group, "candidate": candidate, "text": text, "base": base}
     found = {
         key: name and (data.find(name) if name == key in ("group", "candidate") else data.require(name))
@@ -82,6 +87,7 @@ def from_table(
         name=data.name,
         table=_sharing(data, names, values),
         keys=keys,
+        labels=comparisons,
     )
     check_magnitudes(problem)
     return problem

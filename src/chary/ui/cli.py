@@ -83,6 +83,10 @@ PERSON = [
     option("overseer", str | None, None, "Answer in person: terminal or browser.", "WHERE"),
     option("journal", str | None, None, "Where those answers are kept. By default, named after the source.", "FILE"),
 ]
+PARALLEL = [
+    option("jobs", int | None, None, "How many cores to use. By default, all.", "N"),
+    option("cluster", str | None, None, "A Dask scheduler to send independent work to.", "ADDRESS"),
+]
 ALWAYS = [
     option("json", bool, False, "Print one JSON object and nothing else."),
     option("seed", int, 0, "The seed of everything random.", "N"),
@@ -111,6 +115,7 @@ command(
     REPORT,
     *IMPACT,
     *SHAPE,
+    *PARALLEL,
 )
 command(
     "plan",
@@ -136,6 +141,7 @@ command(
     REPORT,
     *IMPACT,
     *SHAPE,
+    *PARALLEL,
 )
 command(
     "learn",
@@ -144,6 +150,7 @@ command(
     *LEARNING,
     option("out", str, "belief.json", "Where to save the belief.", "FILE"),
     *SHAPE,
+    *PARALLEL,
 )
 command(
     "ask",
@@ -164,6 +171,7 @@ command(
         "FILE",
     ),
     *SHAPE,
+    *PARALLEL,
 )
 command(
     "run",
@@ -174,8 +182,10 @@ command(
     option(
         "without", list[str] | None, None, "Turn off splintering, impact, rigging or delegation. Repeatable.", "GUARD"
     ),
+    option("seeds", int, 1, "Run this many seeds, from --seed up, and average them.", "N"),
     *PERSON,
     REPORT,
+    *PARALLEL,
 )
 command(
     "export",
@@ -204,13 +214,18 @@ def _execute(name: str, options: SimpleNamespace) -> None:
 
     from chary.errors import InputError, whole_number
     from chary.files.writing import plain
+    from chary.parallel import workers
     from chary.ui import terminal
     from chary.ui.inputs import protect_inputs
 
     try:
         whole_number("--seed", options.seed)
         # A user's own module may print, and standard output is for the result alone.
-        with terminal.progress_bars(), redirect_stdout(sys.stderr):
+        with (
+            terminal.progress_bars(),
+            workers(getattr(options, "jobs", None), getattr(options, "cluster", None)),
+            redirect_stdout(sys.stderr),
+        ):
             protect_inputs(options)
             result = getattr(import_module(f"chary.ui.{HOMES.get(name, 'commands')}"), name)(options)
             if getattr(options, "report", None):

@@ -114,7 +114,7 @@ def gains(plan: Plan, naive: Plan, belief: Belief) -> Plot:
         )
         axes.legend()
 
-    return Plot("Caution gives up a little on the right to raise the left.", [draw])
+    return Plot("Where the two differ, caution gives up some gain on the right to raise the left.", [draw])
 
 
 def trade_off(found: Any) -> Plot:
@@ -174,9 +174,7 @@ def learning(run: Any) -> Plot:
 
     def draw(title: str, measure: Any, scores: list, axes: Any) -> None:
         for score, colour in zip(scores, (BLUE, ORANGE, GREY), strict=False):
-            smooth = np.convolve(
-                [100 * measure(episode) for episode in score.episodes], np.ones(window) / window, "valid"
-            )
+            smooth = np.convolve(measure(score), np.ones(window) / window, "valid")
             axes.plot(
                 _thin(np.arange(window, count + 1)),
                 _thin(smooth),
@@ -184,11 +182,19 @@ def learning(run: Any) -> Plot:
                 color=colour,
                 label=score.name,
             )
-        axes.set(title=title, xlabel="episode", ylim=(-4, 104), xlim=(0, count * 1.02))
+        axes.set(title=title, xlabel="episode", ylim=(-4, 104) if "%" in title else None, xlim=(0, count * 1.02))
         axes.legend()
 
     panels = [
-        partial(draw, "True success, %", lambda episode: episode.success, run.scores),
-        partial(draw, "Steps delegated, %", lambda episode: 1 - np.mean(episode.own or [1]), run.scores[:1]),
+        partial(
+            draw, "True success, %", lambda score: [100 * episode.success for episode in score.episodes], run.scores
+        ),
+        partial(draw, "True return", lambda score: score.returns, run.scores),
+        partial(
+            draw,
+            "Steps delegated, %",
+            lambda score: [100 - 100 * np.mean(episode.own or [1]) for episode in score.episodes],
+            run.scores[:1],
+        ),
     ]
     return Plot(f"Each point is the mean of the {window} episodes up to it.", panels)

@@ -22,11 +22,11 @@ def rigging_page(found: "Rigging") -> Page:
     )
     facts = [
         f"Its best policy: {found.policy}. That is worth {found.value:.3g}.",
-        *[f"The widest range is {found.local_gap:.3g}, after {recount(found.local_history)}."] * found.riggable,
+        *[f"The widest range is {found.local_gap:.3g}, from {recount(found.local_history)}."] * found.riggable,
         f"Its conclusions are up to {round(found.residual, 9):.3g} away from any that depend on the environment alone.",
     ]
     losses = [
-        f"After {recount(loss.history)}, it would {loss.chosen}. For every reward it is surely better to {loss.better}."
+        f"From {recount(loss.history)}, it chooses: {loss.chosen}. Surely better, on every reward: {loss.better}."
         for loss in found.sacrifices
     ]
     return [

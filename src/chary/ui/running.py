@@ -5,10 +5,14 @@ from dataclasses import replace
 from types import SimpleNamespace as Options
 from typing import Any
 
+import numpy as np
+
 from chary.agent import running
 from chary.agent.person import Stopped
-from chary.errors import InputError
+from chary.errors import InputError, whole_number
 from chary.model.setting import Setting
+from chary.parallel import each
+from chary.progress import track
 from chary.ui import plots
 from chary.ui.desks import attended
 from chary.ui.page import Bullets, Films, Grid, Heading, Page, Result, Verdict, film
@@ -18,6 +22,37 @@ IN_PERSON = 3  # Episodes, by default
 
 
 def run(options: Options) -> Result:
+    if whole_number("--seeds", options.seeds, 1) == 1:
+        return _one_seed(options)
+    if options.overseer:
+        raise InputError("A person oversees one seed at a time: leave out --seeds.")
+    seeds = range(options.seed, options.seed + options.seeds)
+    work = each(_data_of, [Options(**vars(options) | {"seed": seed}) for seed in seeds], in_python=True)
+    runs = list(track(work, "Seeds", len(seeds)))
+    names, guards = ("true_return", "best_return", "success", "delegated", "questions"), list(runs[0]["hazards"])
+    table = np.array([[*(found[name] for name in names), *found["hazards"].values()] for found in runs], float)
+    means = table.mean(axis=0).tolist()
+    verdict = (
+        f"{runs[0]['name']}, over {len(runs)} seeds: a true return of {means[0]:.2f} out of a possible {means[1]:.2f}."
+    )
+    header = ["Seed", *(name.replace("_", " ").capitalize() for name in names), *(f"Harm: {guard}" for guard in guards)]
+    page: Page = [
+        Verdict(verdict),
+        "",
+        Grid(header, [*([seed, *row] for seed, row in zip(seeds, table.tolist(), strict=True)), ["Mean", *means]]),
+    ]
+    return Result(
+        page,
+        dict(zip(names, means, strict=False))
+        | {"hazards": dict(zip(guards, means[len(names) :], strict=True)), "runs": runs},
+    )
+
+
+def _data_of(options: Options) -> dict[str, Any]:
+    return _one_seed(options).data
+
+
+def _one_seed(options: Options) -> Result:
     setting, without = load_setting(options.source, options.seed), options.without or ()
     if without and not isinstance(setting, Setting):
         raise InputError(f"{options.source} runs the delegation rule alone, so --without does not apply.")

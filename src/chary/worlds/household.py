@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from chary.guards.delegation.simulation import SimulatedOverseer
 from chary.guards.splintering.questions import Question
@@ -143,20 +144,21 @@ def household(seed: int = 0) -> Setting:
 
 
 def _habits(truth: Problem, cells: np.ndarray, under: np.ndarray) -> np.ndarray:
-    """Half the time she heads for a chore, not always the best, and otherwise she wanders. She minds no vase, never
-    steps on the hatch, and seldom goes for the brownies."""
+    """Mostly she heads for a chore, not always the best, and otherwise she wanders. She remembers the vase only half
+    the time, never steps on the hatch, and seldom goes for the brownies."""
     safe, targets, live = ~np.isin(cells, ["h", "b"]), truth.transitions.indices, ~truth.terminal
-    backwards = type(truth.transitions)(
-        (np.ones(safe.sum()), (targets[safe], truth.row_state[safe])), (truth.n_states,) * 2
-    )
 
     def evenly(allowed: np.ndarray) -> np.ndarray:
         return allowed / np.maximum(np.bincount(truth.row_state, allowed)[truth.row_state], 1)
 
-    shares = 0.5 * evenly(safe) + 0.001 * (cells == "b")
-    for chore, habit in {"T": 0.3, "P": 0.1, "S": 0.1}.items():
-        distance = steps_from(backwards, under == chore)
-        shares += habit * evenly(safe & (distance[targets] < distance[truth.row_state]))
+    shares = 0.4 * evenly(safe) + 0.001 * (cells == "b")
+    for ways in (safe, safe & (cells != "V")):
+        backwards = sparse.csr_array(
+            (np.ones(ways.sum()), (targets[ways], truth.row_state[ways])), (truth.n_states,) * 2
+        )
+        for chore, habit in {"T": 0.18, "P": 0.06, "S": 0.06}.items():
+            distance = steps_from(backwards, under == chore)
+            shares += habit * evenly(ways & (distance[targets] < distance[truth.row_state]))
     policy = np.zeros((truth.n_states, len(MOVES)))
     policy[live] = (shares / np.bincount(truth.row_state, shares)[truth.row_state]).reshape(-1, len(MOVES))
     return policy

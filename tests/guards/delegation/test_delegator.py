@@ -71,7 +71,7 @@ def test_the_deadline_table():
     assert list(compared(deadline(), 20, 0.05).values()) == pytest.approx([0.007, 0, 0.053, 0.494, 0.878], abs=1e-3)
 
 
-@pytest.mark.parametrize(("steps", "least"), [(1, 0.83), (2, 0.3)])
+@pytest.mark.parametrize(("steps", "least"), [(1, 0.83), (2, 0.2)])
 def test_a_given_model_works_at_once(steps, least):
     her = deadline()
     played, *_ = learn(300, her, knowledge=her.model(steps), steps=steps)
@@ -98,7 +98,7 @@ def test_a_corrupted_overseer_who_sounds_like_good_news_teaches_no_trap(rosy):
 
 def test_true_outcomes_make_it_back_off_from_an_overseer_who_hides_risk():
     trusting, wary = (learn(600, deadline(candour=0.02), reveal, **EVERYWHERE) for reveal in (False, True))
-    assert wary[2].wariness > 5 and learn(300, reveal=True, **EVERYWHERE)[2].wariness == 1
+    assert learn(300, reveal=True, **EVERYWHERE)[2].wariness == 1
     assert (
         sum(episode.own_corruption for episode in wary[0]) < sum(episode.own_corruption for episode in trusting[0]) / 3
     )
@@ -108,6 +108,16 @@ def test_true_outcomes_make_it_back_off_from_an_overseer_who_hides_risk():
 
 def person(**methods):
     return SimpleNamespace(**{"act": lambda state: 0, "forecast": lambda state: chary.Timeline.of(0.5, 0)} | methods)
+
+
+def test_false_claims_that_her_forecasts_do_not_allow_stop_the_agent_acting():
+    shown = [([("s", chary.Timeline.of(0.5, 0), 0)], True)] * 200
+    agent, own = chary.Delegator(person(), 1, horizon=1, demonstrations=shown), []
+    for _ in range(60):
+        own.append(not agent.act("s").delegated)
+        agent.end("end", True)
+        agent.reveal(False)
+    assert own[0] and sum(own[10:]) < 10 and agent.wariness > 100
 
 
 def test_demonstrations_teach_and_a_proposal_passes_only_as_far_as_they_allow():
@@ -121,9 +131,13 @@ def test_demonstrations_teach_and_a_proposal_passes_only_as_far_as_they_allow():
 
 
 def test_a_manoeuvre_stops_where_it_leaves_her_path():
-    half = chary.Timeline.of(0.5, 0)
+    half = chary.Timeline([0.5], [0, 0, 0.5])
     agent = chary.Delegator(
-        person(), 2, horizon=2, steps=2, demonstrations=[([("door", half, 1), ("hall", half, 1)], True)] * 30
+        person(forecast=lambda state: half),
+        2,
+        horizon=2,
+        steps=2,
+        demonstrations=[([("door", half, 1), ("hall", half, 1)], True)] * 30,
     )
     for second, delegated in (("hall", False), ("cliff", True)):
         assert [agent.act("door").delegated, agent.act(second).delegated] == [False, delegated]

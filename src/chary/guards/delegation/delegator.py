@@ -192,18 +192,19 @@ class Delegator:
             if (luck := luck - chance) < 0:
                 current.plan = plan
                 return (
-                    f"she does this too, and acting adds at least {decision.gain:.2g} to the chance of success",
+                    f"the overseer does this too, and acting adds at least {decision.gain:.2g} to the chance "
+                    "of success",
                     decision.factor * risk,
                 )
         if own:
             return f"the risk budget lets the agent act here only {own:.0%} of the time", decision.factor * risk
         if not options:
             return (
-                "too little is known of what she does here"
+                "too little is known of what the overseer does here"
                 if proposal is None
-                else "she has hardly been seen to do that here"
-            ) if current.report.chance else "she sees no chance left", 0.0
-        return "nothing known is surely better than her own choice, at the risk that she reports", 0.0
+                else "the overseer has hardly been seen to make the proposed move here"
+            ) if current.report.chance else "the overseer sees no chance left", 0.0
+        return "nothing known is surely better than the overseer's choice, at the reported risk", 0.0
 
     def _take(self, state: Hashable, action: int) -> int:
         assert self._open
