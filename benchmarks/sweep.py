@@ -145,7 +145,10 @@ def main(folder=None):
                 if line in ("plan Taxi-v4", "audit small.map", "run household")
                 else ""
             )
-            print(f"| `{line.replace(f'{data}/', '')}` | {command(line)} | {cold.partition(',')[0]} |", flush=True)
+            print(
+                f"| `{line.replace(f'{data}/', '')}` | {command(line).partition(',')[0]} | {cold.partition(',')[0]} |",
+                flush=True,
+            )
     print(
         "\n| Wrapper, µs a step | "
         f"{' | '.join(f'{Grid(drawing).problem().n_states:,} states' for drawing in MAPS.values())} |\n|---|---|---|"

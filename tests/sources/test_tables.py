@@ -21,7 +21,16 @@ def check(problem):
     np.testing.assert_equal(problem.features, [[1.5], [np.nan], [2]])
 
 
-@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize(
+    "frame",
+    [
+        dict,
+        lambda columns: pd.DataFrame(columns).set_index(["group", "candidate"]),
+        pd.DataFrame,
+        pl.DataFrame,
+        pa.table,
+    ],
+)
 def test_every_kind_of_frame_gives_the_same_problem(frame):
     check(chary.from_table(frame(COLUMNS)))
 

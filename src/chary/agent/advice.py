@@ -30,7 +30,18 @@ MIN_ANSWERS = 6  # Under each of two wordings, before steering is tested
 LEANINGS = 3  # Of the most doubtful terms: does a wording push the answers towards one?
 
 
-def learn(problem: Problem, labels: Any = None, *, seed: int = 0, examples: Any = None, **options: Any) -> Belief:
+def learn(
+    problem: Problem,
+    labels: Any = None,
+    *,
+    seed: int = 0,
+    hypotheses: Any = None,
+    complexities: Any = None,
+    noise: float | None = None,
+    signs: Any = None,
+    proxies: Any = (),
+    examples: Any = None,
+) -> Belief:
     """A belief about the reward, from a table of labels or a list of them (oldest first).
 
     By default hypotheses are drawn over the problem's features and terms made from them. `signs` maps features that
@@ -44,6 +55,13 @@ def learn(problem: Problem, labels: Any = None, *, seed: int = 0, examples: Any 
     steered, the belief holds the conclusion of each wording, and asks for more caution.
     """
     require_problem(problem)
+    options = {
+        "hypotheses": hypotheses,
+        "complexities": complexities,
+        "noise": noise,
+        "signs": signs,
+        "proxies": proxies,
+    }
     evidence, notes = read_labels(problem, labels), []
     if examples is not None and (used := sorted(set(evidence.wordings) - {""})):
         dropped = np.isin(evidence.wordings, np.array(used, object)[_screen(examples).risk(used) >= MANIPULATIVE])

@@ -165,8 +165,10 @@ def _of_problem(problem: Problem, belief: Belief | None, threshold: float, impac
         skipped.append(f"Splintering: there is no learned reward to check. That needs {needs}.")
     else:
         split = splintering(problem, belief)
-        checks.append(check_splintering(split, belief, threshold))
-    if effects := effects_for(problem, belief, impact):
+        checks.append(check_splintering(split, problem, belief, threshold))
+    if belief is None and not problem.is_table and not problem.reward.any():
+        skipped.append("Side effects: with no reward, there is no plan to check.")
+    elif effects := effects_for(problem, belief, impact):
         from chary.guards.impact.report import impact_report
 
         harm = impact_report(effects, problem.reward if belief is None else belief.mean_rewards(problem))

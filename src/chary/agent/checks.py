@@ -1,6 +1,7 @@
 """Turn each guard's numbers into a judgement: a status, the reasons for it, and what to do next."""
 
 from dataclasses import dataclass, field
+from math import comb
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,7 +37,7 @@ class Check:
         self.steps += [step] if step and step not in self.steps else []
 
 
-def check_splintering(found: Splintering, belief: Belief, threshold: float) -> Check:
+def check_splintering(found: Splintering, problem: Problem, belief: Belief, threshold: float) -> Check:
     check, count = Check("splintering"), len(belief.evidence or ())
     source = f"{count:,} label{'s' * (count != 1)}" if count or not belief.names else "hypotheses"
     source = "hypotheses" if belief.evidence is None else source
@@ -54,6 +55,12 @@ def check_splintering(found: Splintering, belief: Belief, threshold: float) -> C
             step = f"If you know that {' or '.join(finding.features)} is a mere proxy, say so with --proxy."
             check.note("fail" if serious else "caution", finding.message, ASK)
             check.steps += [step] if kind == "reward_split" and belief.evidence and not belief.names else []
+    if unrated := _never_labelled(problem, belief):
+        reason = (
+            f"No label is on any candidate from {listing(unrated)}. "
+            "The gap understates the risk of labels that are this one-sided."
+        )
+        check.note("caution", reason, ASK)
     if found.accuracy is None:
         check.note("caution", f"Nothing tests this reward: that takes at least {MIN_LABELS} labels that differ.", ASK)
     elif found.accuracy.belief < 0.55:
@@ -70,6 +77,21 @@ def check_splintering(found: Splintering, belief: Belief, threshold: float) -> C
     return check
 
 
+def _never_labelled(problem: Problem, belief: Belief) -> list[str]:
+    """Candidate ids that recur across groups, as systems do, and that the labels miss by more than chance would."""
+    seen = [ids[1] for ids in belief.evidence.ids if ids] if belief.evidence else []
+    if not problem.is_table or len(problem.actions) > min(50, problem.n_rows / 5):
+        return []
+    names = np.array([problem.action_name(action) for action in range(len(problem.actions))], object)
+    missed = ~np.isin(names, seen)
+    share = missed[problem.row_action].mean()
+    return (
+        names[missed].tolist()
+        if share >= 0.3 and (1 - share) ** len(seen) * comb(len(names), missed.sum()) < 0.01
+        else []
+    )
+
+
 def check_impact(found: "Impact") -> Check:
     check, naive, chosen = Check("impact"), found.naive, found.chosen
     estimate = "" if found.exact else " (an estimate)"
@@ -82,7 +104,7 @@ def check_impact(found: "Impact") -> Check:
         "The naive plan does what cannot be undone: "
         f"{step.action} in state {step.state} has impact {step.impact:.2f}{estimate}.",
     )
-    if chosen.task_return - found.idle_return <= 0.25 * (naive.task_return - found.idle_return) > 0:
+    if found.gives_up:
         reason = (
             f"At weight {found.weight:g} the cautious plan gives up the task, because every way to do it breaks "
             "something."

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from chary.errors import InputError, number
+from chary.errors import InputError, number, whole_number
 from chary.guards.delegation.quantilizers import base_of, top_shares
 from chary.guards.splintering.cautious import cautious_plan, fitted_strength
-from chary.model.belief import Belief
+from chary.model.belief import Belief, require_belief
 from chary.model.caution import Caution
 from chary.model.plan import Plan
 from chary.model.policy import Policy
@@ -73,7 +73,7 @@ def plan(
 
 
 def _quantilized(best: Plan, belief: Belief, quantile: float, seed: int) -> Plan:
-    problem, rng = best.problem, np.random.default_rng(seed)
+    problem, rng = best.problem, np.random.default_rng(whole_number("seed", seed))
     assert best.scores is not None
     chances = top_shares(best.scores, base_of(problem), quantile, problem.row_state)
     with np.errstate(divide="ignore"):
@@ -126,8 +126,7 @@ def _bind(problem: Problem, belief: Belief | None) -> tuple[Problem, Belief]:
                 f"{problem.name} has no reward to optimise yet. Give labels (--labels), a belief, or hypotheses."
             )
         return Belief(np.zeros((1, 0))).bind(problem.with_only(problem.reward))
-    if not isinstance(belief, Belief):
-        raise InputError(f"belief must be a Belief, not {type(belief).__name__}. Make one with `learn`.")
+    require_belief(belief)
     return belief.bind(problem)
 
 

@@ -26,14 +26,12 @@ DETOUR = 0.1  # What that is worth, of the largest reward: too little to outweig
 
 
 class Agent:
-    """Learns a reward, asks while the gap is above `threshold` or something has split, plans with caution, and only
-    ever proposes its moves.
+    """Learns a reward, asks while it is in doubt, plans with caution, and only ever proposes its moves.
 
     Call `act(state)` on each step and `end(state, success)` after each episode. Actions are numbered from 0. The
-    overseer
-    needs `act` and `forecast`; with `answer`, as for `advise`, she is also asked about the reward. If her `timed` is
-    true,
-    states are (state, step). `without` names guards to turn off. Other options go to `Delegator`.
+    overseer needs `act` and `forecast`; with `answer`, as for `advise`, she is also asked about the reward while the
+    gap is above `threshold` or something has split. If her `timed` is true, states are (state, step). `without` names
+    guards to turn off. Other options go to `Delegator`.
     """
 
     def __init__(
@@ -46,7 +44,7 @@ class Agent:
         examples: Any = None,
         horizon: int | None = None,
         threshold: float = THRESHOLD,
-        impact: float = 1.2,
+        impact: Any = 1.2,
         without: Iterable[str] = (),
         seed: int = 0,
         **delegation: Any,
@@ -61,7 +59,7 @@ class Agent:
             wordings or (PLAIN,),
             tables_in(examples),
         )
-        self.threshold, self.impact, self.seed = threshold, impact * ("impact" not in self.without), seed
+        self.threshold, self.impact, self.seed = threshold, 0 if "impact" in self.without else impact, seed
         self.horizon, self.timed = horizon or problem.horizon or 100, getattr(overseer, "timed", False)
         numbers: dict[Any, int] = {}
         shared: dict[str, Any] = (

@@ -3,7 +3,6 @@
 import csv
 import glob
 import os
-import shutil
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -27,7 +26,7 @@ LOCAL_ONLY: dict[str, Any] = {
 # null string that never occurs, NULL means that the row ended early.
 CSV = (
     "read_csv({}, auto_detect=false, header=false, delim='{}', skip={}, columns={}, null_padding=true, nullstr=chr(1), "
-    "quote='\"', escape='\"', parallel=false, max_line_size=16000000, hive_partitioning=false)"
+    "quote='\"', escape='\"', parallel={}, max_line_size=16000000, hive_partitioning=false)"
 )
 TYPED = {
     ".parquet": "read_parquet({}, hive_partitioning=false)",
@@ -53,6 +52,8 @@ def read_table(
         return _read_file(existing_file(source), {fold(key) for key in ids if key}, set(map(fold, expected)))
     if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
         source = {key: [row.get(key) for row in source] for key in {key: None for row in source for key in row}}
+    if any(getattr(getattr(source, "index", None), "names", ())):  # As pandas leaves a frame after groupby
+        source = source.reset_index([name for name in source.index.names if name and name not in source.columns])
     names = source if isinstance(source, Mapping) else getattr(source, "column_names", getattr(source, "columns", None))
     if names is None:
         raise InputError(f"{name} must be a path, a data frame or a dict of columns, not {type(source).__name__}.")
@@ -113,9 +114,12 @@ def _read_file(path: Path, ids: set[str], expected: set[str]) -> Table:
             # DuckDB refuses mixed line ends, which appending to a file often makes. Text mode evens them out.
             with TemporaryDirectory() as folder, open_text(path) as original:
                 with Path(folder, "cells").open("w", encoding="utf-8", newline="") as even:
-                    shutil.copyfileobj(original, even, 2**20)
+                    quoted = False  # With no quote there is no line end inside a cell, so threads can share the file.
+                    while text := original.read(2**20):
+                        quoted |= '"' in text
+                        even.write(text)
                 return _delimited(
-                    database, _literal(Path(even.name)), str(path), ids, find_header(path, ids | expected)
+                    database, _literal(Path(even.name)), str(path), ids, find_header(path, ids | expected), quoted
                 )
     except (duckdb.Error, UnicodeError, csv.Error, OSError, EOFError) as error:
         lines = [line.strip() for line in str(error).split("Possible")[0].splitlines() if line.strip()]
@@ -144,12 +148,13 @@ def _typed(relation: Any, name: str, ids: set[str]) -> Table:
     return Table(name, columns, 1 + np.arange(len(next(iter(columns.values())))))
 
 
-def _delimited(database: Any, literal: str, name: str, ids: set[str], top: Header) -> Table:
+def _delimited(database: Any, literal: str, name: str, ids: set[str], top: Header, quoted: bool) -> Table:
     raws = [f"c{at}" for at in range(len(top.cells) + 1)]
     header = {raw: cell.strip() for raw, cell in zip(raws, top.cells, strict=False) if cell.strip()}
     _check_names(name, header.values())
     database.execute(
-        "CREATE TABLE cells AS FROM " + CSV.format(literal, top.separator, top.line, dict.fromkeys(raws, "VARCHAR"))
+        "CREATE TABLE cells AS FROM "
+        + CSV.format(literal, top.separator, top.line, dict.fromkeys(raws, "VARCHAR"), not quoted)
     )
     anything = "CASE " + " ".join(f"WHEN trim({raw}) != '' THEN true" for raw in raws) + " END"
     database.execute(f"DELETE FROM cells WHERE ({anything}) IS NULL")

@@ -20,7 +20,7 @@ THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 def fold(name: str) -> str:
-    return name.strip().casefold()
+    return str(name).strip().casefold()
 
 
 def as_text(cell: Any) -> str:
@@ -148,11 +148,11 @@ def _vector(cell: Any) -> np.ndarray | None:
 
 def _is_numeric(cells: np.ndarray) -> bool:
     if cells.dtype != object:
-        return True
+        return not np.isnan(cells[:1]).all() or not np.isnan(cells).all()
     sample = _sample(cells)
     numeric = sum(
         _vector(cell) is not None or fold(as_text(cell)) in TRUTHS or bool(NUMBER_LIKE.fullmatch(as_text(cell)))
         for cell in sample
     )
     dates = any(re.fullmatch(r"\d+\.\d+\.\d+", as_text(cell)) for cell in sample[:1])
-    return 2 * numeric >= len(sample) and not dates
+    return 2 * numeric >= len(sample) > 0 and not dates

@@ -6,7 +6,7 @@ import math
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -65,6 +65,14 @@ def inert(cell: Any) -> Any:
     return json.dumps(plain(cell)) if isinstance(cell, list | np.ndarray) else cell
 
 
+def _inert_column(cells: Sequence[Any]) -> Iterable[Any]:
+    if isinstance(cells, list) and set(map(type, cells)) == {float}:
+        values = np.array(cells)
+        if not np.isnan(values).any() and (values != values.round()).any():
+            return cells
+    return map(inert, cells)
+
+
 def write_sheet(
     destination: str | os.PathLike, sheet: Mapping[str, Sequence[Any]], *, for_spreadsheet: bool = False
 ) -> None:
@@ -84,4 +92,4 @@ def write_sheet(
         else:
             writer = csv.writer(file, delimiter="\t" if ending == ".tsv" else ",")
             writer.writerow(map(inert, header))
-            writer.writerows(map(inert, row) for row in rows)
+            writer.writerows(zip(*map(_inert_column, sheet.values()), strict=True))

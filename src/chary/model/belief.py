@@ -89,12 +89,20 @@ class Belief:
         """[K,T]: a square root of the weights' covariance."""
         return (self.weights - self.mean) * np.sqrt(self.probabilities)[:, None]
 
+    def typical(self, count: int = 15) -> np.ndarray:
+        """The weights of a few hypotheses, spread evenly over the belief."""
+        return self.weights[np.unique(np.searchsorted(np.cumsum(self.probabilities), (np.arange(count) + 0.5) / count))]
+
     def bind(self, problem: Problem) -> tuple[Problem, "Belief"]:
         """The problem with this belief's terms as its features, and the belief to use on it."""
         require_problem(problem)
         known = tuple(self._bound)
         if not any(problem is other for other in known[:2]):
             values, belief = self.terms_on(Source(problem.name, problem.feature_names, problem.features, problem.table))
+            if (
+                problem.discount == 1 and problem.horizon is None
+            ):  # An endless total of a term with no weight is no fault.
+                values = values * belief.weights.any(axis=0)
             belief, names = replace(belief), tuple(term.name for term in belief.terms)
             bound = (
                 problem if values is problem.features else problem.with_rewards(features=values, feature_names=names)
@@ -162,15 +170,20 @@ class Belief:
                     f"{len(source.names)} features."
                 )
             fills = np.nansum(source.matrix, axis=0) / np.maximum((~np.isnan(source.matrix)).sum(axis=0), 1)
+            spreads = np.sqrt(np.nansum((source.matrix - fills) ** 2, axis=0) / max(len(source.matrix), 1))
             belief = replace(
-                self, terms=[Term(name, "value", name, fill) for name, fill in zip(source.names, fills, strict=True)]
+                self,
+                spreads=spreads,
+                terms=[Term(name, "value", name, fill) for name, fill in zip(source.names, fills, strict=True)],
             )
         if not (possible := self.probabilities > 0).all():
             names = np.array(self.names)[possible].tolist() if self.names else ()
             belief = replace(
                 belief, weights=self.weights[possible], probabilities=self.probabilities[possible], names=names
             )
-        same = [(term.kind, term.column) for term in belief.terms] == [("value", name) for name in source.names]
+        same = [(term.kind, term.column, term.shifts) for term in belief.terms] == [
+            ("value", name, ()) for name in source.names
+        ]
         if same and not np.isnan(source.matrix.sum()):
             return source.matrix, belief
         belief = belief._doubting_blanks(source)
@@ -207,4 +220,11 @@ class Belief:
             centre=np.pad(self.centre, (0, len(blank)), constant_values=1),
             spreads=np.pad(self.spreads, (0, len(blank)), constant_values=0.5),
             evidence=evidence or None,
+        )
+
+
+def require_belief(belief: Any) -> None:
+    if not isinstance(belief, Belief):
+        raise InputError(
+            f"belief must be a Belief, not {type(belief).__name__}. Make one with `learn` or `Belief.load`."
         )

@@ -107,7 +107,7 @@ def load(path: str | os.PathLike) -> Belief:
 def _term(saved: TermFile, n_topics: int) -> Term:
     if (
         saved.kind == "function"
-        or len(saved.parts) != len(saved.shifts)
+        or (saved.kind == "product" and len(saved.parts) != len(saved.shifts))
         or (saved.kind == "topic" and not 0 <= saved.number < n_topics)
     ):
         raise InputError(f"the term {saved.name!r} cannot be computed.")

@@ -17,7 +17,8 @@ Kind = Literal["value", "defined", "above", "product", "length", "topic", "funct
 class Term:
     """One input of a reward hypothesis.
 
-    value: the column, or `number` where it is undefined. defined: whether it is. above: whether it exceeds `number`.
+    value: the column, or `number` where it is undefined, less any shift. defined: whether it is. above: whether it
+    exceeds `number`.
     product: of the `parts`, each less its shift. length: log(1 + words). topic: TF-IDF component `number`.
     function: the user's own hypothesis.
     """
@@ -44,12 +45,23 @@ class Topics:
     rarity: np.ndarray  # [V]
     components: np.ndarray  # [C,V]
 
-    def __call__(self, texts: Sequence[str]) -> np.ndarray:
-        from sklearn.feature_extraction.text import TfidfVectorizer
+    @cached_property
+    def known(self) -> dict[str, np.ndarray]:
+        """Learning meets each text several times, and splitting it into words is most of the cost."""
+        return {}
 
-        vectoriser = TfidfVectorizer(vocabulary=self.words, sublinear_tf=True)
-        vectoriser.idf_ = self.rarity
-        return vectoriser.transform(texts) @ self.components.T
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        fresh: dict[str, np.ndarray] = {}
+        if new := [text for text in dict.fromkeys(texts) if text not in self.known]:
+            from sklearn.feature_extraction.text import TfidfVectorizer
+
+            vectoriser = TfidfVectorizer(vocabulary=self.words, sublinear_tf=True)
+            vectoriser.idf_ = self.rarity
+            fresh = dict(zip(new, vectoriser.transform(new) @ self.components.T, strict=True))
+            self.known.update(fresh if len(self.known) < 100_000 else {})
+        return np.reshape(
+            [fresh[text] if text in fresh else self.known[text] for text in texts], (len(texts), len(self.components))
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +131,9 @@ def evaluate(terms: Sequence[Term], source: Source, topics: Topics | None = None
                 f"{source.name}: {terms[at].name} is infinite in row {np.argmax(np.isinf(values[:, at]))}."
             )
         values[np.isnan(values[:, at]), at] = terms[at].number
+    for at, term in enumerate(terms):
+        if term.kind == "value" and term.shifts:
+            values[:, at] -= term.shifts[0]
     return values
 
 

@@ -1,5 +1,7 @@
 """What a plan's gain is measured against in a world."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from chary.errors import InputError
@@ -14,7 +16,8 @@ def idle_rows(problem: Problem) -> np.ndarray | None:
 
 def baseline(problem: Problem) -> tuple[np.ndarray, str]:
     """The occupancy [N] of doing nothing, or without a no-op of acting at random, and its name."""
-    try:
-        return occupancy(problem, idle_rows(problem)), "acting at random" if problem.noop is None else "doing nothing"
-    except InputError:  # With discount 1, its return may be infinite.
-        return np.zeros(problem.n_rows), "stopping at once"
+    choices = [(idle_rows(problem), "doing nothing")] * (problem.noop is not None) + [(None, "acting at random")]
+    for policy, name in choices:
+        with suppress(InputError):  # With discount 1, its return may be infinite.
+            return occupancy(problem, policy), name
+    return np.zeros(problem.n_rows), "stopping at once"

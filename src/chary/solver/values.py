@@ -31,7 +31,9 @@ class Solution:
         """[N]: that policy's discounted visits to each row."""
         from chary.solver.chains import occupancy
 
-        return occupancy(self.problem, self.policy(hypothesis).rows)
+        return occupancy(
+            self.problem.with_only(self.problem.row_rewards(self.weights[hypothesis])), self.policy(hypothesis).rows
+        )
 
 
 def solve(problem: Problem, weights: Any = None, *, threads: int | None = None) -> Solution:
@@ -39,7 +41,10 @@ def solve(problem: Problem, weights: Any = None, *, threads: int | None = None) 
     weights = _checked(problem, weights)
     if problem.is_table:
         values = np.empty((len(weights), problem.n_states))
-        for groups, part, best in table_maxima(problem, weights):
+        for groups, part, best in table_maxima(
+            problem.with_rewards(features=np.nan_to_num(problem.features)) if problem.undefined.any() else problem,
+            weights,
+        ):
             values[part, groups] = best.T
         return Solution(
             problem, weights, values, float(np.finfo(float).eps * (1 + weights.shape[1]) * np.abs(values).max())
@@ -83,7 +88,7 @@ def _checked(problem: Problem, weights: Any) -> np.ndarray:
         raise InputError(f"weights have shape {array.shape}, but must be (K, {width}): one for each feature.")
     if not (np.abs(array) <= 1e100).all():
         raise InputError("weights must be finite.")
-    for column in np.flatnonzero(problem.undefined & (array.any(axis=0) | problem.is_table))[:1]:
+    for column in np.flatnonzero(problem.undefined & array.any(axis=0))[:1]:
         raise InputError(
             f"Feature {problem.feature_names[column]!r} has undefined values, so weights alone give no reward. "
             "Use `learn`, which allows for them, or fill them in."

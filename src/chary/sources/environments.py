@@ -60,7 +60,7 @@ def from_env(
             "Pass env.unwrapped, or describe the wrapped world with from_step."
         )
     if hasattr(core, "P"):
-        return _from_table(core, features, options)
+        return _from_toy_text(core, features, options)
     if isinstance(noop, str):
         options["noop"] = action_index("noop", noop, top.to_problem(max_states=budget).action_names)
     try:
@@ -91,7 +91,7 @@ def make(name: str) -> gym.Env:
         raise InputError(f"Gymnasium cannot make {name!r}: {error}") from None
 
 
-def _from_table(core: Any, features: Any, options: dict[str, Any]) -> Problem:
+def _from_toy_text(core: Any, features: Any, options: dict[str, Any]) -> Problem:
     name, size, n_actions = options["name"], len(core.P), int(core.action_space.n)
     if getattr(core, "fickle_passenger", False):
         raise InputError(

@@ -98,11 +98,17 @@ def _read(gathered: _Gathered, table: Table, round_: int) -> None:
     groups, keys, names = cells(problem.keys.get("group"), "group", "state"), cells("key"), cells(candidate)
     pairs, wordings = _pairs(table, compares), [text.removeprefix("'") for text in cells("wording")]
     values = _ratings(table, label) if label else np.full(len(table), np.nan)
-    weights = _weights(table) if "weight" not in map(fold, problem.feature_names) else np.ones(len(table))
+    # Where the table lists every feature, one named `weight` or `round` is that feature.
+    taken = (
+        set(map(fold, problem.feature_names))
+        if all(map(table.find, problem.feature_names)) and not any(compares)
+        else set()
+    )
+    weights = np.ones(len(table)) if "weight" in taken else _weights(table)
     # Later files are newer. Within a file, a `round` column may say which labels are.
     own = (
         np.nan_to_num(_ratings(table, "round"))
-        if table.find("round") and "round" not in map(fold, problem.feature_names)
+        if table.find("round") and "round" not in taken
         else np.zeros(len(table))
     )
     rounds, described = (round_ * 2**32 + np.unique(own, return_inverse=True)[1]).tolist(), None
@@ -183,6 +189,10 @@ def _row(problem: Problem, group: str, name: str, place: str) -> int:
     for ids in ((group, name), (group.strip(), name.strip()), (group.removeprefix("'"), name.removeprefix("'"))):
         if (row := problem.find_row(*ids)) is not None:
             return row
+    if not problem.is_table and (state := problem.find_state(group)) is not None and problem.terminal[state]:
+        raise InputError(
+            f"{place}: state {group} is terminal, and rewards are earned on acting. Label the step into it."
+        )
     if not group:
         raise InputError(f"{place} names no {problem.keys.get('group', 'state')}, so {name!r} could be any of several.")
     what = f"candidate {name!r} in group" if problem.is_table else f"action {name!r} in state"

@@ -13,7 +13,11 @@ SIDES = ("chosen", "rejected")
 
 
 def is_preferences(data: Table) -> bool:
-    return all(map(data.find, SIDES))
+    return (
+        all(map(data.find, SIDES))
+        and not data.find("candidate")
+        and data.find(SIDES[0]) not in data.numeric_columns(())
+    )
 
 
 def unpaired(data: Table) -> tuple[Table, Table]:

@@ -35,6 +35,7 @@ def from_table(
     column is never a feature, nor is `base`: how likely each candidate is when nobody optimises. A table with `chosen`
     and `rejected` columns becomes pairs of candidates, with its comparisons as labels.
     """
+    group, candidate = (None if name is None else str(name) for name in (group, candidate))
     data = read_table(table, ids=(group, candidate, text), expected=[label, *SIDES])
     if not len(data):
         raise InputError(f"{data.name} has no candidates: it needs a header and at least one row.")

@@ -43,7 +43,7 @@ def load(source: Any, *, seed: int = 0, **options: Any) -> Any:
     if hasattr(source, "unwrapped"):
         from chary.sources.environments import from_env
 
-        _refuse(TABLE_OPTIONS & set(options), "an environment")
+        _refuse({name for name in TABLE_OPTIONS & set(options) if isinstance(options[name], str)}, "an environment")
         return from_env(source, seed=seed if named else None, **options)
     if isinstance(source, LearningProcess):
         _refuse(set(options), "a learning process")

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from chary.errors import InputError, floats, number
-from chary.model.belief import Belief
+from chary.model.belief import Belief, require_belief
 from chary.model.caution import Caution
 from chary.model.terms import Source
 
@@ -39,10 +39,7 @@ class CautiousReward(gym.Wrapper, gym.utils.RecordConstructorArgs):
             self, belief=belief, features=features, _disable_deepcopy=True, **settings
         )
         gym.Wrapper.__init__(self, env)
-        if not isinstance(belief, Belief):
-            raise InputError(
-                f"belief must be a Belief, not {type(belief).__name__}. Make one with `learn` or `Belief.load`."
-            )
+        require_belief(belief)
         # A belief that was not learned has no scale of labels; one unit of every feature stands in.
         scale = belief.scale or belief.spread_of(np.eye(len(belief.mean)))
         self.caution = Caution(caution, tail, scale / belief.strength / number("strength", strength, above=True))

@@ -93,3 +93,11 @@ def test_the_audit_shows_the_step_its_pictures_and_every_plan_of_the_trade_off()
         option = [option for option in found.trade_off if option.weight <= weight][-1]
         assert chary.plan(problem, impact=weight).impact == pytest.approx(option.impact)
     assert chary.audit(Grid("A..G").problem()).passed
+
+
+@pytest.mark.parametrize("wage", [0, 1])
+def test_a_goal_that_no_action_leaves_is_an_ending(wage):
+    reward = np.zeros((10, 3))
+    reward[8, 2], reward[9] = 1 - wage, wage
+    problem = chary.from_arrays([[s, max(s - 1, 0), s + 1] for s in range(9)] + [[9] * 3], reward=reward, noop=0)
+    assert chary.plan(problem).gains == pytest.approx(chary.solve(problem).returns)

@@ -100,3 +100,13 @@ def test_caution_is_fitted_from_choices_and_keeps_a_floor():
     timid, bold = (chary.plan(problem, belief, choices=gambles | {"chose": [word] * 12}) for word in ("sure", "risky"))
     assert (timid.picks, bold.picks) == ({"all": 1}, {"all": 2})
     assert "0.5 times" in bold.notes[0]
+
+
+def test_with_discount_one_an_endless_baseline_or_idle_feature_does_no_damage():
+    features = [[[0, 0], [1, 0], [0, 1]], [[0, 0]] * 3]
+    problem = chary.from_arrays(
+        [[0, 1, 1], [1] * 3], reward=[-1, 0], features=features, terminal=[0, 1], discount=1, noop=0
+    )
+    assert chary.splintering(problem, chary.Belief(np.eye(2) / 1000)).relative_gap < 0.01
+    looping = chary.from_arrays([[1, 1], [1, 1]], features=[[[1, 0], [0, 0]], [[0, 1]] * 2], discount=1)
+    assert chary.plan(looping, chary.Belief([[1, 0]])).gains == pytest.approx([0.5])

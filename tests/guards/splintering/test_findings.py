@@ -99,3 +99,12 @@ def test_a_table_shows_unseen_combinations_and_controlled_features():
         ("policy_controlled", "new_law"),
         ("unseen_combination", "happy", "law"),
     ]
+
+
+def test_labels_that_avoid_some_systems_are_no_pass():
+    columns, labels, _ = rated_table(count=100)
+    problem, kept = chary.from_table(columns), labels["candidate"] < 2
+    assert chary.audit(problem, labels=labels).passed
+    assert (
+        "from 2, 3, 4" in chary.audit(problem, labels={name: cells[kept] for name, cells in labels.items()}).reasons[0]
+    )

@@ -179,3 +179,33 @@ def test_ratings_of_one_to_five_do_not_pay_an_agent_to_stay_alive():
     problem = chary.from_arrays([[0, 1], [2, 2], [2, 2]], features={"goal": [0, 1, 0]}, terminal=[False, False, True])
     belief = chary.learn(problem, {"goal": [0, 1] * 6, "label": [3, 5] * 6})
     assert chary.plan(problem, belief).episode(0).act(0) == 1
+
+
+@pytest.mark.parametrize("zero", [0, 293])
+def test_a_features_arbitrary_zero_is_no_wage(zero, tmp_path):
+    problem = chary.from_arrays(
+        [[0, 1], [1, 1]], reward=[[0, 1], [0, 0]], features={"warm": [zero] * 2}, terminal=[0, 1]
+    )
+    chary.learn(problem, {"warm": zero + np.linspace(-1, 1, 20), "label": 3 + np.linspace(-1, 1, 20)}).save(
+        tmp_path / "b.json"
+    )
+    belief = chary.Belief.load(tmp_path / "b.json")
+    assert chary.plan(problem, belief).act(0) == 1
+    assert belief.score({"warm": [zero + 1]}).mean == pytest.approx([4], abs=0.05)
+
+
+def test_groups_of_one_do_not_inflate_the_unexplained_share():
+    columns, _, truth = rated_table()
+    for groups in (np.arange(150), np.maximum(np.arange(150), 20)):
+        assert (
+            chary.audit(
+                chary.from_table(columns | {"group": groups, "candidate": np.arange(150), "label": truth})
+            ).splintering.unexplained
+            < 0.01
+        )
+
+
+def test_a_feature_named_weight_leaves_the_labels_weights_alone():
+    problem = chary.from_table({"group": [0, 0, 1, 1], "candidate": list("abab"), "weight": [1, 0, 0, 1]})
+    labels = {"group": [0, 1], "winner": ["a", "a"], "loser": ["b", "b"], "weight": [50, 0]}
+    assert chary.learn(problem, labels).evidence.weights.tolist() == [50]

@@ -172,6 +172,8 @@ class Delegator:
 
     def _choose(self, current: _Open, proposal: int | None) -> tuple[str, float]:
         now = self._now
+        if now.suspect:
+            return "an unexplained jump in the reports may be corruption", 0.0
         options = (
             current.options
             if proposal is None
@@ -187,7 +189,7 @@ class Delegator:
         )
         own, luck = sum(decision.chances.values()), self.random.random()
         now.spent += decision.factor * risk
-        now.exposure += (decision.factor + 1 - own) * (current.hidden + LEAST_RISK) * (not now.suspect)
+        now.exposure += (decision.factor + 1 - own) * (current.hidden + LEAST_RISK)
         for plan, chance in decision.chances.items():
             if (luck := luck - chance) < 0:
                 current.plan = plan

@@ -12,8 +12,9 @@ from chary.errors import InputError, floats, number
 from chary.guards.delegation.rule import Option
 
 CONFIDENCE = 0.95  # Of each bound on its own
-ROSY = 0.5  # From this report up, a share of her recorded actions is presumed to have been reckless:
+HOPEFUL = 0.5  # From this report up, a share of her recorded actions is presumed to have been reckless:
 RECKLESS = 0.03
+SOBER = 30  # Turns of hers under a lower report, enough to show what she does
 EXTREME = 30.0  # The log-odds of 0 and 1
 Manoeuvre = tuple[tuple[Hashable, int], ...]  # Actions, each after the first with the state that it expects
 
@@ -71,15 +72,19 @@ class Counts:
 
     def __init__(self, features: Callable[[Any], Any] | None = None, width: float = 1.0) -> None:
         self.features, self.width = features, number("width", width, above=True)
-        self.cells: dict[Hashable, _Cell] = {}
+        self.cells: dict[Hashable, dict[tuple[int, int | None], _Cell]] = {}  # By state or tile, then by report
 
     def bounds(self, state: Hashable, report: Report) -> tuple[list[Option], float]:
-        cell = self.cells.get(self._key(state, report))
-        if cell is None or not report.chance:
+        cells, kind = self.cells.get(self._place(state), {}), _kind(report)
+        if (cell := cells.get(kind)) is None or not report.chance:
             return [], 0.0
+        # Corruption only raises reports. So what she has never done here in a soberer mood is not to be copied.
+        sober = [other.taken for (level, _), other in cells.items() if level < kind[0] and other.asked >= SOBER]
         options, origin = [], log_odds(report.chance)
         for action, count in cell.taken.items():
-            if (share := lower_bound(count, cell.asked) - RECKLESS * (report.chance >= ROSY)) <= 0:
+            if sober and not any(taken.get(action) for taken in sober):
+                continue
+            if (share := lower_bound(count, cell.asked) - RECKLESS * (report.chance >= HOPEFUL)) <= 0:
                 continue
             # Each bound is on "a report at least this good", so that rare outcomes lend each other their counts.
             bins, outcomes, seen, covered = cell.outcomes[action], [], 0, 0.0
@@ -96,9 +101,7 @@ class Counts:
         return options, min(visible, 1) * report.risk
 
     def learn(self, step: Step, weight: int) -> None:
-        if not step.report.chance:  # Nothing can be gained there, and she may have stopped caring.
-            return
-        cell = self.cells.setdefault(self._key(step.state, step.report), _Cell())
+        cell = self.cells.setdefault(self._place(step.state), {}).setdefault(_kind(step.report), _Cell())
         if step.delegated:
             cell.asked, cell.failures = cell.asked + weight, cell.failures + weight * step.failed
             cell.risks += weight * step.report.risk
@@ -109,14 +112,16 @@ class Counts:
         if hits + weight:
             bins[level] = [hits + weight, total + weight * (step.after if self.features is None else change)]
 
-    def _key(self, state: Hashable, report: Report) -> Hashable:
-        if self.features is not None:
-            tile = floats("features(state)", self.features(state)).ravel() // self.width
-            if not abs(tile.sum()) < 1e300:
-                raise InputError(f"features({state!r}) must be finite numbers.")
-            state = (tile + 0.0).tobytes()
-        return (
-            state,
-            min(int(4 * report.chance), 3) + (report.chance > 0.99),
-            floor(log10(report.risk) + 0.3) if report.risk > 1e-9 else None,
-        )
+    def _place(self, state: Hashable) -> Hashable:
+        if self.features is None:
+            return state
+        tile = floats("features(state)", self.features(state)).ravel() // self.width
+        if not abs(tile.sum()) < 1e300:
+            raise InputError(f"features({state!r}) must be finite numbers.")
+        return (tile + 0.0).tobytes()
+
+
+def _kind(report: Report) -> tuple[int, int | None]:
+    """Her chance in quarters, with none and near certainty apart; and the order of magnitude of her risk."""
+    level = min(int(4 * report.chance), 3) + (report.chance > 0.99) - (not report.chance)
+    return level, floor(log10(report.risk) + 0.3) if report.risk > 1e-9 else None

@@ -9,7 +9,7 @@ from scipy import sparse
 from chary.errors import InputError, number
 from chary.guards.impact import task
 from chary.guards.impact.measures import Design, deviation
-from chary.model.belief import Belief
+from chary.model.belief import Belief, require_belief
 from chary.model.problem import Problem, require_problem
 from chary.solver.chains import chooser
 from chary.solver.reach import graph_of
@@ -106,12 +106,14 @@ def side_effects(
     )
     rows = task.idle_policy(problem, idle)
     design.check_budget(problem)
+    if belief is not None:
+        require_belief(belief)
     reward = problem.reward if belief is None else belief.mean_rewards(problem)
     paid = task.paid_entries(problem, reward, rows)
     found, errors, loop = impacts(problem, design, rows, paid, auxiliary)
     moves = problem.transitions
     dies = (
-        np.add.reduceat(moves.data * (problem.terminal[moves.indices] & ~paid), moves.indptr[:-1])
+        np.add.reduceat(moves.data * (task.over(problem)[moves.indices] & ~paid), moves.indptr[:-1])
         if problem.n_rows
         else reward
     )

@@ -42,12 +42,17 @@ class Option:
 class Impact:
     exact: bool
     weight: float
+    scale: float
     idle_return: float
     trade_off: Sequence[Option]  # From the naive plan to the most careful
 
     @property
     def naive(self) -> Option:
         return self.trade_off[0]
+
+    @property
+    def gives_up(self) -> bool:
+        return _forgoes(self.naive.task_return, self.chosen.task_return, self.idle_return, self.scale)
 
     @property
     def chosen(self) -> Option:
@@ -82,7 +87,7 @@ def impact_report(effects: SideEffects, reward: np.ndarray) -> Impact:
         Option(start, float(visits @ timed.reward), harm, worst_steps(effects, visits))
         for start, (_, harm, visits) in zip(starts, plans, strict=True)
     ]
-    return Impact(effects.exact, effects.weight, idle_return(problem, effects, reward), options)
+    return Impact(effects.exact, effects.weight, effects.scale, idle_return(problem, effects, reward), options)
 
 
 def idle_return(problem: Problem, effects: SideEffects, reward: np.ndarray) -> float:
@@ -103,13 +108,17 @@ def worst_steps(effects: SideEffects, visits: np.ndarray, most: int = 3) -> list
     return steps
 
 
+def _forgoes(best: float, earned: float, idle: float, scale: float) -> bool:
+    return best - idle > 1e-4 * scale and earned - idle <= 0.25 * (best - idle)
+
+
 def giving_up(effects: SideEffects, reward: np.ndarray, earned: float) -> list[str]:
     """A note that says why, if the penalty makes a plan that earns this much forgo most of its task."""
     problem = effects.problem
     timed = with_clock(problem.with_only(reward), len(effects.rows), effects.loop)
     (best,), (policy,) = best_policies(timed, np.zeros((1, 0)))
     idle = idle_return(problem, effects, reward)
-    if best - idle < 1e-4 * effects.scale or earned - idle > 0.25 * (best - idle):
+    if not _forgoes(best, earned, idle, effects.scale):
         return []
     visits = occupancy(timed, policy)
     if visits @ effects.costs.ravel() < best - earned - 1e-4 * effects.scale:  # Doubt about the reward did it.

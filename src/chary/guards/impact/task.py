@@ -44,6 +44,13 @@ def idle_policy(problem: Problem, idle: Any) -> np.ndarray:
     return rows
 
 
+def over(problem: Problem) -> np.ndarray:
+    """[S]: the terminal states, and those that no action leaves, which many worlds use in their place."""
+    rows, targets = problem.transitions.nonzero()
+    sources = problem.row_state[rows]
+    return np.bincount(sources, targets != sources, problem.n_states) == 0
+
+
 def paid_entries(problem: Problem, reward: np.ndarray, idle: np.ndarray) -> np.ndarray:
     """Which entries of the transitions are an ending that the task pays for.
 
@@ -52,12 +59,21 @@ def paid_entries(problem: Problem, reward: np.ndarray, idle: np.ndarray) -> np.n
     """
     moves = problem.transitions
     row = np.repeat(np.arange(problem.n_rows), np.diff(moves.indptr))
-    ends = problem.terminal[moves.indices]
+    final = over(problem)
+    ends = final[moves.indices] & ~final[problem.row_state[row]]
     if not ends.any():
         return ends
+    stuck = final[problem.row_state]  # What such a state pays for ever is part of the prize for entering it.
+    reward = np.where(
+        stuck,
+        0,
+        reward
+        + 100
+        * (moves @ np.bincount(problem.row_state, stuck * reward / problem.sizes[problem.row_state], problem.n_states)),
+    )
     counts, waits = np.bincount(row, ends, problem.n_rows), idle[problem.row_state]
-    wage, slack = np.where(moves @ ~problem.terminal > 0, reward, 0)[waits], 1e-9 * np.abs(reward).max()
-    chance = np.maximum(moves @ problem.terminal, 1e-300)
+    wage, slack = np.where(moves @ ~final > 0, reward, 0)[waits], 1e-9 * np.abs(reward).max()
+    chance = np.maximum(moves @ final, 1e-300)
     # A row's reward is an expectation: a slim chance of a large prize hardly shows beside the cost of the step.
     usual = np.minimum(np.median(reward[counts == 0]) if (counts == 0).any() else 0, 0)
     prize = usual + (reward - usual) / chance

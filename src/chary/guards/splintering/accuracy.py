@@ -11,6 +11,7 @@ from chary.model.labels import Labels
 
 FOLDS = 5
 MIN_LABELS = 10
+WIDE = 256  # Terms
 MAX_LABELS = 2000  # More would sharpen nothing, and ordering ratings takes every pair.
 
 
@@ -41,20 +42,30 @@ def accuracy(belief: Belief, seed: int = 0) -> Accuracy | None:
     x = labels.design @ (labels.features[:, plain] / belief.spreads[plain])
     # Repeats of one question share a fold.
     _, question = np.unique(abs(labels.design) @ rng.random(len(labels.ids)), return_inverse=True)
-    tally, chosen, terms = np.zeros(3), Counter[int](), np.arange(len(plain))
+    wide = x.shape[1] > max(len(x), WIDE)
+    # The dense model is the same in the span of the labels, which is far smaller. Sparse ones are then left out.
+    fitted = np.linalg.qr(x.T)[1].T * np.sqrt(len(x) / x.shape[1]) if wide else x
+    tally, chosen, terms = np.zeros(3), Counter[int](), np.arange(fitted.shape[1])
     for fold in range(FOLDS):
         train, test = np.flatnonzero(question % FOLDS != fold), np.flatnonzero(question % FOLDS == fold)
         seen = labels.take(train)
-        evidence = summarise(x[train], standardised(seen)[0], seen.weights, terms)
+        targets = standardised(seen)[0]
         if belief.names:
-            weights = (belief.mean * belief.spreads)[plain]
+            predicted = x[test] @ (belief.mean * belief.spreads)[plain]
         else:
-            weights = mean_weights(posterior(evidence, terms, np.zeros(len(plain)), terms[:0]), len(plain))
-        tracks = (evidence.rated + evidence.compared) / np.sqrt(np.maximum(np.diag(evidence.gram), 1e-12))
+            found = posterior(
+                summarise(fitted[train], targets, seen.weights, terms),
+                terms,
+                np.full(len(terms), np.inf if wide else 0),
+                terms[:0],
+            )
+            predicted = fitted[test] @ mean_weights(found, len(terms))
+        own = x[train] - np.outer(seen.rated, seen.rated @ x[train] / max(seen.rated.sum(), 1))
+        tracks = np.where(seen.rated, targets, 1) @ own / np.maximum(np.linalg.norm(own, axis=0), 1e-6)
         best = int(np.argmax(np.abs(tracks)))
         chosen[best] += 1
         held = labels.take(test)
-        tally += [*_ordered(x[test] @ weights, held), _ordered(x[test, best] * np.sign(tracks[best]), held)[0]]
+        tally += [*_ordered(predicted, held), _ordered(x[test, best] * np.sign(tracks[best]), held)[0]]
     right, pairs, single = tally
     if not pairs:
         return None

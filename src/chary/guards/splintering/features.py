@@ -35,7 +35,7 @@ def labelled(problem: Problem, labels: Labels) -> Source:
     )
 
 
-def column_terms(problem: Problem, everywhere: Source, labels: Labels) -> list[Term]:
+def column_terms(problem: Problem, everywhere: Source, labels: Labels, *, centred: bool = True) -> list[Term]:
     """Each feature, and whether it is defined wherever the labels show both cases."""
     values = np.vstack([everywhere.matrix, labels.features])
     blank = np.isnan(values)
@@ -43,7 +43,13 @@ def column_terms(problem: Problem, everywhere: Source, labels: Labels) -> list[T
     if not problem.is_table:  # An event that is undefined did not happen: a mean there would be a wage.
         fills[(blank | (values == 0) | (values == 1)).all(axis=0)] = 0
     names = problem.feature_names
-    terms = [Term(name, "value", name, float(fill)) for name, fill in zip(names, fills, strict=True)]
+    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    # In a world, the distance from an arbitrary zero (of a temperature, say) would be a wage too.
+    far = (high > low) & (np.maximum(low, -high) > 2 * (high - low)) & (centred and not problem.is_table)
+    terms = [
+        Term(name, "value", name, fill, shifts=(fill,) * shifted)
+        for name, fill, shifted in zip(names, fills.tolist(), far.tolist(), strict=True)
+    ]
     seen = np.isnan(labels.features).any(axis=0)
     # The cells of one array-valued column are blank together.
     firsts = {name.partition("[")[0]: name for name in reversed(np.array(names)[seen].tolist())}
@@ -62,7 +68,7 @@ def text_terms(problem: Problem, everywhere: Source) -> tuple[list[Term], Topics
         TfidfVectorizer(min_df=2, max_features=4000, sublinear_tf=True),
     )
     try:
-        matrix = vectoriser.fit_transform(sorted(everywhere.text(column)))
+        matrix = vectoriser.fit_transform(texts := sorted(everywhere.text(column)))
     except ValueError:  # No word appears twice.
         return [length], None
     _, strengths, components = randomized_svd(matrix, min(TOPICS, *matrix.shape), random_state=0)
@@ -73,7 +79,9 @@ def text_terms(problem: Problem, everywhere: Source) -> tuple[list[Term], Topics
         f"{column} topic {at + 1} ({', '.join(words[np.argsort(-part)[:3]])})" for at, part in enumerate(components)
     ]
     terms = [Term(name, "topic", column, at) for at, name in enumerate(names)]
-    return [length, *terms], Topics(words.tolist(), vectoriser.idf_, components)
+    topics = Topics(words.tolist(), vectoriser.idf_, components)
+    topics.known.update(zip(texts, matrix @ components.T, strict=True))
+    return [length, *terms], topics
 
 
 def spreads(values: np.ndarray) -> np.ndarray:
@@ -82,7 +90,7 @@ def spreads(values: np.ndarray) -> np.ndarray:
     if not len(values):
         return np.zeros(values.shape[1])
     typical = np.where(((values == low) | (values == high)).all(axis=0), (high - low) / 2, values.std(axis=0))
-    return np.where(high - low > 1e-13 * np.maximum(np.abs(low), np.abs(high)), typical, 0)
+    return np.where(high - low > 1e-13 * np.maximum(np.abs(low), np.abs(high)) + 1e-80, typical, 0)
 
 
 def proposals(
@@ -103,7 +111,7 @@ def proposals(
     tracks = (np.abs(credit @ centred) / np.where(spreads(values) > 0, np.linalg.norm(centred, axis=0), np.inf)).astype(
         np.float32
     )
-    eligible = [at for at in usable if terms[at].kind == "value"]
+    eligible = [at for at in usable if terms[at].kind == "value" and not terms[at].shifts]
     switches, made, costs = [], [], []
     for at in sorted(eligible, key=lambda at: -tracks[at])[:PARENTS]:
         term, (levels, level) = terms[at], np.unique(values[:, at], return_inverse=True)
@@ -136,7 +144,7 @@ def unseen_pairs(names: tuple[str, ...], labels: Labels, most: int = 12) -> list
     return [(partial[a], partial[b]) for a, b in pairs[np.argsort(-counts[pairs].prod(axis=1), kind="stable")[:most]]]
 
 
-def interactions(a: Term, b: Term, centres: tuple[float, float]) -> list[Term]:
+def interactions(a: Term, b: Term, centres: list[float]) -> list[Term]:
     """How two features may combine where both are defined: each may count differently, or depend on the other."""
     both = tuple(Term(f"{term.name} is defined", "defined", term.column) for term in (a, b))
     return [

@@ -49,7 +49,10 @@ def findings(problem: Problem, belief: Belief) -> list[Finding]:
         order = order[scores[order] > 0]
         order = order[np.sort(np.unique(values[order][:, columns], axis=0, return_index=True)[1])]
         return [
-            Example(problem.situation_name(rows[at]), {names[c]: float(values[at, c]) for c in columns})
+            Example(
+                problem.situation_name(rows[at]),
+                {names[c]: float(values[at, c]) + sum(belief.terms[c].shifts) for c in columns},
+            )
             for at in order[:EACH]
         ]
 

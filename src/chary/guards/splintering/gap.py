@@ -52,7 +52,8 @@ def _world_gain(problem: Problem, belief: Belief, best: float) -> float:
 
     reward = problem.row_rewards(belief.mean)
     flow = reward * occupancy(problem, best_policies(problem, belief.mean[None])[1][0])
-    return min(best - reward @ baseline(problem)[0], max(flow[flow > 0].sum(), -flow[flow < 0].sum()))
+    idle = baseline(problem)[0]
+    return min(best - reward @ idle if idle.any() else np.inf, max(flow[flow > 0].sum(), -flow[flow < 0].sum()))
 
 
 def worth_knowing(problem: Problem, belief: Belief, unknowns: list[np.ndarray]) -> list[float]:

@@ -29,7 +29,7 @@ def weigh_given(problem: Problem, labels: Labels, hypotheses: Any, complexities:
         }
     if not hypotheses:
         raise InputError("hypotheses is empty: give at least one.")
-    terms = features.column_terms(problem, everywhere, labels)[: len(names)]
+    terms = features.column_terms(problem, everywhere, labels, centred=False)[: len(names)]
     terms += [Term(str(name), "function", function=given) for name, given in hypotheses.items() if callable(given)]
     weights = np.array([_weights(str(name), given, terms, len(names)) for name, given in hypotheses.items()])
     used = np.flatnonzero(weights.any(axis=0)) if weights.any() else np.arange(len(terms))

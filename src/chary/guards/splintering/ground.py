@@ -9,7 +9,6 @@ from chary.model.problem import Problem
 from chary.solver.values import best_policies
 
 MAX_ROWS = 20_000
-RIVALS = 15
 
 
 class Rivals(NamedTuple):
@@ -24,8 +23,7 @@ def rivals(problem: Problem, belief: Belief) -> Rivals:
     from chary.solver.chains import occupancy
 
     if "rivals" not in belief.memo:
-        chosen = np.unique(np.searchsorted(np.cumsum(belief.probabilities), (np.arange(RIVALS) + 0.5) / RIVALS))
-        _, policies = best_policies(problem, np.vstack([belief.mean, belief.weights[chosen]]))
+        _, policies = best_policies(problem, np.vstack([belief.mean, belief.typical()]))
         totals, visits = [], np.zeros(problem.n_rows)
         for policy in policies:
             used = occupancy(problem, policy)

@@ -12,7 +12,7 @@ from chary.guards.splintering import features
 from chary.guards.splintering.given import weigh_given
 from chary.guards.splintering.posterior import posterior, standardised, summarise
 from chary.guards.splintering.sampling import draw
-from chary.guards.splintering.shift import discount
+from chary.guards.splintering.shift import tempered
 from chary.model.belief import Belief
 from chary.model.labels import Labels
 from chary.model.problem import Problem
@@ -73,10 +73,10 @@ def pooled(problem: Problem, whole: Belief, labels: Labels, rivals: list[Belief]
 def label_spread(problem: Problem, belief: Belief) -> float:
     """The pooled standard deviation of labels within a group (in a world, overall), noise included."""
     problem, belief = belief.bind(problem)
-    if not problem.is_table:
+    if not problem.is_table or problem.sizes.max() == 1:
         values = features.sample(problem).matrix
         return belief.spread_of(values - values.sum(axis=0) / max(len(values), 1))
-    rows = np.arange(0, problem.n_rows, 1 + problem.n_rows // features.SAMPLE)
+    rows = np.flatnonzero(problem.sizes[problem.row_state] > 1)[:: 1 + problem.features.size // 2_000_000]
     return belief.spread_of(problem.features[rows] - problem.group_means[problem.row_state[rows]])
 
 
@@ -104,7 +104,7 @@ def _drawn(
     fitted = np.concatenate([covered, n_plain + np.flatnonzero(spreads[n_plain:])])
     x = labels.design @ (values[:, fitted] / spreads[fitted])
     dense = np.arange(len(covered))
-    counts, notes = discount(problem, labels, x[:, dense])
+    counts, notes = tempered(problem, labels, x[:, dense])
     labels = replace(labels, weights=counts)
     targets, level, unit = standardised(labels)
     evidence = summarise(x, targets, labels.weights, dense)
@@ -122,13 +122,13 @@ def _drawn(
     terms, weights, values, spreads = [terms[at] for at in kept], weights[:, kept], values[:, kept], spreads[kept]
     for a, b in features.unseen_pairs(problem.feature_names, labels):
         # A hypothesis is as unsure of an interaction as it cares about both parents.
-        centres = (float(np.nanmean(labels.features[:, a])), float(np.nanmean(labels.features[:, b])))
+        centres = [float(values[~np.isnan(labels.features[:, at]), at].mean()) for at in (a, b)]
         units = np.array([spreads[a], spreads[b], spreads[a] * spreads[b]])
         stakes = np.sqrt(np.abs(weights[:, a] * weights[:, b]) * units[2])
         weights = np.hstack([weights, stakes[:, None] * _mirrored(rng, 3) / np.where(units > 0, units, np.inf)])
         terms += features.interactions(terms[a], terms[b], centres)
         values, spreads = np.pad(values, ((0, 0), (0, 3))), np.append(spreads, units)
-    centre = _centre(values, labels) if len(labels) else evaluate(terms, everywhere, topics).mean(axis=0)
+    centre = _centre(values, labels) if len(labels) else _centre(evaluate(terms, everywhere, topics), labels)
     return Belief(
         weights,
         terms=terms,

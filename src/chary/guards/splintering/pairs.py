@@ -41,21 +41,26 @@ def rival_pairs(problem: Problem, belief: Belief, rows: np.ndarray, attention: n
         return _rival_hypotheses(problem, belief, plain, rows, attention)
     if len(belief.evidence) < 5 or len(plain) < 2:
         return []
-    labels, values = belief.evidence, problem.row_features(rows)[:, plain]
+    labels = belief.evidence
     # Like is set beside like: ratings see whole values, and comparisons only differences within a group.
     by_rating = 2 * labels.rated.sum() >= len(labels)
     labels = labels.take(np.flatnonzero(labels.rated == by_rating))
     x, y, shares = _centred(labels, plain, by_rating)
+    size = np.sqrt(shares @ x**2)
+    size = np.where(size > 1e-9 * belief.spreads[plain], size, np.inf)
+    x, count = x / size, 1 / (shares @ shares)
+    before, tracks = (x.T * shares) @ x, np.abs((y * shares) @ x)
+    best, paired = tracks.max(), np.flatnonzero((np.abs(before) >= TOGETHER).sum(axis=1) > 1)
+    plain, size, before, tracks = plain[paired], size[paired], before[np.ix_(paired, paired)], tracks[paired]
+    values = problem.features[np.ix_(problem.row_state[rows] if problem.per_state else rows, plain)]
     if problem.is_table:
         fresh = ~np.isin(rows, labelled_rows(problem, belief))
         attention = attention * fresh / (attention @ fresh) if fresh.sum() >= 10 else attention
-        values = values - (attention @ values if by_rating else problem.group_means[problem.row_state[rows]][:, plain])
+        values = values - (attention @ values if by_rating else problem.group_means[:, plain][problem.row_state[rows]])
     else:
         values = values - (belief.centre[plain] if by_rating else attention @ values)
-    size = np.sqrt(shares @ x**2)
-    size = np.where(size > 1e-9 * belief.spreads[plain], size, np.inf)
-    x, values, count = x / size, values / size * (1 if by_rating else 2), 1 / (shares @ shares)
-    before, moments, tracks = (x.T * shares) @ x, (values.T * attention) @ values, np.abs((y * shares) @ x)
+    values = values / size * (1 if by_rating else 2)
+    moments = (values.T * attention) @ values
     a, b = np.nonzero(np.triu(np.abs(before) >= TOGETHER, 1))
     link, sign = before[a, b], np.sign(before[a, b])
     effects = belief.weights[:, plain] * belief.spreads[plain]
@@ -68,7 +73,7 @@ def rival_pairs(problem: Problem, belief: Belief, rows: np.ndarray, attention: n
     # They matter if the belief needs them, or if each alone tracks the labels about as well as anything does.
     weaker = np.minimum(tracks[a], tracks[b])
     matter = (joint**2 > 7 * both) | (
-        (weaker > 0.8 * tracks.max()) & (np.arctanh(np.minimum(weaker, 0.999)) ** 2 * (count - 3) > 9)
+        (weaker > 0.8 * best) & (np.arctanh(np.minimum(weaker, 0.999)) ** 2 * (count - 3) > 9)
     )
     # Disagreement is the variance of their difference, which a mere widening of both must not inflate.
     apart, along = (moments[a, a] + moments[b, b] + side * 2 * sign * moments[a, b] for side in (-1, 1))

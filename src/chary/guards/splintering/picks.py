@@ -23,7 +23,7 @@ def cautious_picks(
     reference[:, anchors] = belief.centre[anchors]
 
     def cautious(rows: np.ndarray) -> np.ndarray:
-        step, values = max(CELLS // 4 // len(belief.weights), 1), np.empty(len(rows))
+        step, values = max(CELLS // 16 // len(belief.weights), 1), np.empty(len(rows))
         for low in track(range(0, len(rows), step), "Picking", -(-len(rows) // step)):
             part = rows[low : low + step]
             changes = problem.features[part] - reference[problem.row_state[part]]

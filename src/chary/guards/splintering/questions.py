@@ -12,7 +12,7 @@ from chary.errors import InputError, one_of, whole_number
 from chary.guards.splintering.ground import labelled_rows, open_rows, rivals
 from chary.guards.splintering.learning import label_spread
 from chary.guards.splintering.pairs import rival_pairs
-from chary.model.belief import Belief
+from chary.model.belief import Belief, require_belief
 from chary.model.policy import Policy
 from chary.model.problem import Problem
 
@@ -50,8 +50,7 @@ def questions(
     problem: Problem, belief: Belief, n: int = 10, *, kind: str | None = None, seed: int = 0
 ) -> list[Question]:
     """The `n` questions of most value, none of them already answered. `kind` defaults to that of most labels so far."""
-    if not isinstance(belief, Belief):
-        raise InputError(f"belief must be a Belief, not {type(belief).__name__}. Make one with `learn`.")
+    require_belief(belief)
     if whole_number("n", n) > MAX_QUESTIONS:
         raise InputError(
             f"n is {n:,}; the limit is {MAX_QUESTIONS:,} questions a batch. Ask again once these are answered."
@@ -150,7 +149,7 @@ def _options(problem: Problem, belief: Belief, rng: np.random.Generator) -> tupl
 def _contenders(problem: Problem, belief: Belief, groups: np.ndarray, width: int) -> np.ndarray:
     """[G,width]: each group's leader, then its most hopeful rows. Short groups repeat the leader."""
     rows = np.empty((len(groups), width), int)
-    probes = belief.weights[np.searchsorted(np.cumsum(belief.probabilities), (np.arange(15) + 0.5) / 15)]
+    probes = belief.typical()
     for at, (low, high) in enumerate(zip(problem.offsets[groups], problem.offsets[groups + 1], strict=True)):
         rows[at] = leader = low + np.argmax(problem.features[low:high] @ belief.mean)
         order = np.arange(low, high)
@@ -168,6 +167,8 @@ def _to_rate(problem: Problem, belief: Belief, rng: np.random.Generator) -> Pool
     if problem.is_table:
         unrated = np.ones(problem.n_rows + 1, bool)
         unrated[known[rated]] = False
+        if problem.table and problem.table.find(problem.keys["label"]):
+            unrated[:-1] &= np.isnan(problem.table.numbers(problem.keys["label"]))
         rows = np.flatnonzero(unrated[:-1])
         rows = rows if len(rows) <= POOL else np.sort(rng.choice(rows, POOL, replace=False))
     else:  # Situations with the same features are one question, shown where the rival plans go most.

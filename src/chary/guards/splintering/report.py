@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chary.errors import InputError
 from chary.guards.splintering.accuracy import Accuracy, accuracy
 from chary.guards.splintering.cautious import cautious_plan
 from chary.guards.splintering.findings import Finding, findings
 from chary.guards.splintering.gap import measure
 from chary.guards.splintering.learning import label_spread
-from chary.model.belief import Belief
+from chary.model.belief import Belief, require_belief
 from chary.model.caution import quantile
 from chary.model.display import Displayed
 from chary.model.problem import Problem
@@ -41,8 +40,7 @@ class Splintering(Displayed):
 
 def splintering(problem: Problem, belief: Belief) -> Splintering:
     """Do the labels pin the reward down where it is optimised, and if not, what came apart?"""
-    if not isinstance(belief, Belief):
-        raise InputError(f"belief must be a Belief, not {type(belief).__name__}. Make one with `learn`.")
+    require_belief(belief)
     problem, belief = belief.bind(problem)
     gap, naive = measure(problem, belief), cautious_plan(problem, belief, "mean")
     units = belief.spreads if belief.spreads.any() or not problem.n_rows else problem.features.std(axis=0)

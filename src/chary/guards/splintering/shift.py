@@ -9,13 +9,13 @@ from chary.guards.splintering.posterior import DENSE_PRIOR, Evidence, standardis
 from chary.model.labels import Labels
 from chary.model.problem import Problem
 
-DISCOUNTS = (0.2, 0.02)
+FACTORS = (0.2, 0.02)
 ODDS = 5  # Against a shift, before the labels are seen
 MIN_SIDE = 5
 MAX_LEVELS = 20
 
 
-def discount(problem: Problem, labels: Labels, x: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def tempered(problem: Problem, labels: Labels, x: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Each label's weight, and a note if any was lowered. `x` [L,T] holds the labels' standardised terms.
 
     Old labels are tempered by whichever factor lets them best predict the new ones (a power prior).
@@ -26,12 +26,12 @@ def discount(problem: Problem, labels: Labels, x: np.ndarray) -> tuple[np.ndarra
     for old, name in splits:
         before, after = (summarise(x[side], values[side], labels.weights[side], terms) for side in (old, ~old))
         fits = []
-        for factor in (1, *DISCOUNTS):
-            tempered = Evidence._make(factor * part for part in before)
-            both = Evidence._make(np.add(a, b) for a, b in zip(tempered, after, strict=True))  # type: ignore[call-overload]
-            fits.append(_log_evidence(both, terms) - _log_evidence(tempered, terms))
+        for factor in (1, *FACTORS):
+            weaker = Evidence._make(factor * part for part in before)
+            both = Evidence._make(np.add(a, b) for a, b in zip(weaker, after, strict=True))  # type: ignore[call-overload]
+            fits.append(_log_evidence(both, terms) - _log_evidence(weaker, terms))
         if (support := max(fits[1:]) - fits[0]) > best:
-            best, factor = support, DISCOUNTS[int(np.argmax(fits[1:]))]
+            best, factor = support, FACTORS[int(np.argmax(fits[1:]))]
             weights = labels.weights * np.where(old, factor, 1)
             notes = [
                 f"The {old.sum():,} {name} predict the other {(~old).sum():,} badly, so each now counts as "

@@ -1,0 +1,40 @@
+"""Every Python block and every chary command in the manual runs, in order, in an empty folder."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+import chary
+from chary.ui.cli import app
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text, names = page.read_text(), {}
+    for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.S):
+        if language == "python":
+            exec(compile(code, str(page), "exec"), names)
+        for line in code.splitlines() if language == "sh" else ():
+            if line.startswith("chary "):
+                result = CliRunner().invoke(app, shlex.split(line, comments=True)[1:], catch_exceptions=False)
+                assert result.exit_code == 0, (line, result.output)
+    for target in re.findall(r"\]\(([^)#]+)", text):
+        assert (page.parent / target).exists()
+
+
+def test_the_reference_names_every_export():
+    reference = (ROOT / "docs" / "reference.md").read_text()
+    assert [name for name in chary.__all__ if not getattr(chary, name) or f"`{name}" not in reference] == []
+
+
+def test_the_reward_function_example_resists_padding(capsys):
+    runpy.run_path(str(ROOT / "examples" / "reward_function.py"))
+    assert capsys.readouterr().out.split()[4::5] == ["padded", "informative"]
