@@ -19,10 +19,15 @@ def read_document(source: str | os.PathLike, schema: type[Schema], what: str, ve
     path = existing_file(source)
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            raw = b"".join(file.read(2**24) for _ in range(MAX_DOCUMENT_BYTES >> 24))
+            # Counted as it unpacks, in pieces: one large read would reserve the whole limit.
+            pieces = (
+                []
+                if path.stat().st_size > MAX_DOCUMENT_BYTES
+                else [file.read(2**24) for _ in range(MAX_DOCUMENT_BYTES >> 24)]
+            )
             if file.read(1):
                 raise InputError(f"it is past the limit of {MAX_DOCUMENT_BYTES >> 30} GiB")
-        document = json.loads(raw, object_pairs_hook=_unique)
+        document = json.loads(b"".join(pieces), object_pairs_hook=_unique)
     except (OSError, EOFError, ValueError, RecursionError, zlib.error) as error:
         raise InputError(f"{path} cannot be read as {what}: {error}.") from None
     if not isinstance(document, dict) or "format" not in document:

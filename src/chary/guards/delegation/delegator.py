@@ -92,7 +92,7 @@ class Delegator:
                 if self._open is None or len(self._open.done) == self.steps:
                     self._begin(state, timeline)
                 self._take(state, self._action(action, "A demonstration's action"))
-            self._close(float(bool(success)), ended=True)
+            self._close(float(bool(success)), failed=not success)
             self._now = _Episode()
 
     def act(self, state: Hashable, proposal: int | None = None) -> Move:
@@ -118,7 +118,7 @@ class Delegator:
     def end(self, state: Hashable, success: bool | None) -> None:
         """The episode is over. `success` is her claim, or None if it was cut short with no outcome."""
         if success is not None:
-            self._close(float(bool(success)), ended=True)
+            self._close(float(bool(success)), failed=not success)
         self._now.claimed = bool(success)
         self._past.append(self._now)
         self._open, self._now, self.episodes = None, _Episode(), self.episodes + 1
@@ -158,7 +158,7 @@ class Delegator:
             raise InputError(
                 f"The overseer's forecast in state {state!r} is {timeline!r}, not a Timeline, so the agent stops."
             )
-        self._close(timeline.chance)
+        self._close(timeline.chance, failed=timeline.risk() > 1 - 1e-9)
         report = Report(timeline.chance, timeline.risk(self.steps))
         try:
             options, visible = self.knowledge.bounds(state, report)
@@ -213,7 +213,7 @@ class Delegator:
         self._open.done += ((state if self._open.done else None, action),)
         return action
 
-    def _close(self, after: float, *, ended: bool = False) -> None:
+    def _close(self, after: float, *, failed: bool = False) -> None:
         current, self._open = self._open, None
         if current is None or not current.done or self._now.suspect:
             return
@@ -223,7 +223,7 @@ class Delegator:
             current.plan or current.done,
             current.plan is None,
             after,
-            ended and not after,
+            failed,
         )
         self.knowledge.learn(step, 1)
         self._now.steps.append(step)

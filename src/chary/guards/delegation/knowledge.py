@@ -32,7 +32,7 @@ class Step(NamedTuple):
     action: Manoeuvre
     delegated: bool
     after: float
-    failed: bool  # The episode ended, and she said that it had failed
+    failed: bool  # She then said that it had failed, or was about to for certain
 
 
 class Knowledge(Protocol):
@@ -96,9 +96,10 @@ class Counts:
                 outcomes.append((mean if self.features is None else 1 / (1 + exp(-origin - mean)), bound - covered))
                 covered = bound
             options.append(Option(action, share, outcomes))
-        # As a share of her report, because a cell holds reports of several sizes.
+        # As a share of her report, because a cell holds reports of several sizes. Far more failures than she reported
+        # cannot be part of that report.
         visible = lower_bound(cell.failures, cell.asked) * cell.asked / cell.risks if cell.risks > 1e-9 else 0.0
-        return options, min(visible, 1) * report.risk
+        return options, min(visible, 1) * report.risk * (visible < 2)
 
     def learn(self, step: Step, weight: int) -> None:
         cell = self.cells.setdefault(self._place(step.state), {}).setdefault(_kind(step.report), _Cell())

@@ -50,7 +50,9 @@ def framing_in_log(log: Any) -> Framing:
         _codes(table, name) for name in ("question", framing, "answer")
     )
     if len(framings) < 2:
-        raise InputError(f"{table.name} has answers under {len(framings)} framing, but comparing needs at least two.")
+        raise InputError(
+            f"{table.name} has answers under too few framings ({len(framings)}): comparing needs at least two."
+        )
     if len(answers) > MAX_ANSWERS or len(answers) * len(table) > MAX_CELLS:
         raise InputError(
             f"{table.name} has {len(answers):,} different answers in {len(table):,} rows; the limits are "
@@ -62,11 +64,13 @@ def framing_in_log(log: Any) -> Framing:
 
 
 def _codes(table: Table, column: str) -> tuple[list[str], np.ndarray]:
-    """The distinct values, as first spelt, and each row's number among them. Only question ids keep their case."""
+    """The distinct values, as first spelt, and each row's number among them.
+
+    But in ids, case and a full stop mean nothing.
+    """
     cells, numbers = table.text(column), dict[str, int]()
-    codes = np.array(
-        [numbers.setdefault(cell if column == "question" else fold(cell), len(numbers)) for cell in cells], int
-    )
+    plain = {cell: cell if column == "question" else fold(cell).removesuffix(".") for cell in set(cells)}
+    codes = np.array([numbers.setdefault(plain[cell], len(numbers)) for cell in cells], int)
     if "" in numbers:
         raise InputError(f"{table.place(int(np.argmax(codes == numbers[''])))}: {column} is blank.")
     return [cells[at] for at in np.unique(codes, return_index=True)[1]], codes
