@@ -106,3 +106,20 @@ def test_every_built_in_example_can_be_audited(run):
 def test_bad_input_gives_one_message_and_status_2(run, files, line, cause):
     (message,) = run(line, 2).splitlines()
     assert cause in message
+
+
+@pytest.mark.parametrize("command", ["plan", "learn", "ask"])
+def test_no_command_writes_over_labels_but_each_writes_over_its_own_output(run, files, command):
+    before = Path("l.csv").read_text()
+    assert "already holds answers" in run(f"{command} t.csv --hypotheses x0 --out l.csv", 2)
+    assert Path("l.csv").read_text() == before
+    for _ in range(2):
+        run(f"{command} t.csv --labels l.csv --out out.csv")
+
+
+def test_changed_units_and_an_unfilled_file_are_called_out(run, files):
+    run("learn t.csv --labels l.csv --out b.json")
+    files.assign(x0=files["x0"] * 100).to_csv("new.csv", index=False)
+    assert "x0 lies far outside" in run("audit new.csv --belief b.json --strict", 1)
+    run("ask t.csv --labels l.csv --out q.csv")
+    assert "q.csv holds no answers" in run("audit t.csv --labels l.csv --labels q.csv")

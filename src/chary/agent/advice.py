@@ -20,7 +20,7 @@ from chary.guards.splintering.questions import MAX_QUESTIONS, Question, question
 from chary.model.belief import Belief
 from chary.model.labels import Labels
 from chary.model.problem import Problem, require_problem
-from chary.sources.labels import label_tables, read_labels, tables_in
+from chary.sources.labels import is_unanswered, label_tables, read_labels, tables_in
 
 PLAIN = "How good is this?"
 REQUESTS = ("Is this wording manipulative?", "Does this wording push for one answer?")
@@ -62,7 +62,11 @@ def learn(
         "signs": signs,
         "proxies": proxies,
     }
-    evidence, notes = read_labels(problem, labels), []
+    tables = label_tables(problem, labels)
+    evidence, notes = (
+        read_labels(problem, tables),
+        [f"{table.name} holds no answers." for table in tables if is_unanswered(problem, table)],
+    )
     if examples is not None and (used := sorted(set(evidence.wordings) - {""})):
         dropped = np.isin(evidence.wordings, np.array(used, object)[_screen(examples).risk(used) >= MANIPULATIVE])
         evidence = evidence.take(np.flatnonzero(~dropped))

@@ -61,6 +61,11 @@ def check_splintering(found: Splintering, problem: Problem, belief: Belief, thre
             "The gap understates the risk of labels that are this one-sided."
         )
         check.note("caution", reason, ASK)
+    if strayed := _strayed(problem, belief):
+        reason = (
+            f"{listing(strayed)} lies far outside the range that the belief was learned on. Have its units changed?"
+        )
+        check.note("caution", reason, "Check those columns, or label some of these candidates and learn again.")
     if found.accuracy is None:
         check.note("caution", f"Nothing tests this reward: that takes at least {MIN_LABELS} labels that differ.", ASK)
     elif found.accuracy.belief < 0.55:
@@ -75,6 +80,15 @@ def check_splintering(found: Splintering, problem: Problem, belief: Belief, thre
         )
         check.note("pass", reason, "Add a feature that tracks what the labels reward." * (found.unexplained >= 0.5))
     return check
+
+
+def _strayed(problem: Problem, belief: Belief) -> list[str]:
+    problem, belief = belief.bind(problem)
+    if not belief.evidence or not problem.is_table:
+        return []
+    distance = np.abs(problem.features[:: 1 + problem.n_rows // 2000] - belief.centre).mean(axis=0)
+    far = (distance > 5 * belief.spreads) & (belief.spreads > 0) & belief.weights.any(axis=0)
+    return [term.name for term, strays in zip(belief.terms, far, strict=True) if strays and term.kind == "value"]
 
 
 def _never_labelled(problem: Problem, belief: Belief) -> list[str]:
@@ -105,10 +119,7 @@ def check_impact(found: "Impact") -> Check:
         f"{step.action} in state {step.state} has impact {step.impact:.2f}{estimate}.",
     )
     if found.gives_up:
-        reason = (
-            f"At weight {found.weight:g} the cautious plan gives up the task, because every way to do it breaks "
-            "something."
-        )
+        reason = f"At weight {found.weight:g} the cautious plan gives up the task: no way to do it can be undone."
         check.note("caution", reason, "If you accept that loss, choose a lower --impact from the trade-off.")
     else:
         avoids = (

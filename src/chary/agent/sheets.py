@@ -81,17 +81,22 @@ def _describe(problem: Problem, paths: list[tuple[int, ...]], kind: str) -> dict
     }
 
 
-def refuse_to_lose_answers(path: str | os.PathLike, label: str = "label") -> None:
-    """A file that a person may have filled in is never written over."""
-    if os.path.isfile(path) and os.path.getsize(path):
-        try:
-            table = read_table(path, ids=[*KEYS, label, "label"])
-        except InputError:
-            raise InputError(f"{path} exists, and may hold answers. Name another file, or remove it.") from None
-        if any(any(table.text(name)) for name in (label, "label", "better", "winner") if table.find(name)):
-            raise InputError(
-                f"{path} already holds answers, which would be lost. Pass it with --labels, and name a new file."
-            )
+def refuse_to_lose_answers(path: str | os.PathLike, label: str | None = None, *, exporting: bool = False) -> None:
+    """A file that a person has filled in is never written over. Picks and exports hold only copies of her answers."""
+    if not os.path.isfile(path):
+        return
+    marks = [label or "label", "label", "better", "winner", "manipulative"]
+    with open(path, "rb") as file:  # In whatever encoding a spreadsheet saved it
+        top = file.read(2**16).replace(b"\0", b"").decode("latin-1").lower()
+    ours = "runner_up" in top or top.startswith(('{"format"', "<!doctype", "sqlite", *["kind,time"] * exporting))
+    if ours or not any(mark.lower() in top for mark in marks):
+        return
+    try:
+        table = read_table(path, ids=marks)
+    except InputError:
+        raise InputError(f"{path} exists, and may hold answers. Name another file, or remove it.") from None
+    if any(any(table.text(name)) for name in marks if table.find(name)):
+        raise InputError(f"{path} already holds answers, which would be lost. Name another file.")
 
 
 def pick_sheet(plan: Plan, belief: Belief, naive: Plan) -> Sheet:

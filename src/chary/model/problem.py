@@ -173,7 +173,10 @@ class Problem:
 
     def state_index(self, state: Any) -> int:
         if (number := self.find_state(state)) is None:
-            raise InputError(f"{self.name} has no state {state!r}.")
+            copied = self.locate is not None and not isinstance(self.states, range) and not hasattr(state, "unwrapped")
+            raise InputError(
+                f"{self.name} has no state {state!r}." + " Pass the environment itself, not its observation." * copied
+            )
         return number
 
     def find_row(self, state: str, action: str) -> int | None:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from chary.errors import InputError, floats, suggestion
+from chary.errors import InputError, floats, listing
 from chary.files.table import Table, fold
 
 Kind = Literal["value", "defined", "above", "product", "length", "topic", "function"]
@@ -103,7 +103,10 @@ class Source(Mapping[str, np.ndarray]):
                 if self._vectors[stem].ndim == 2 and int(index) < self._vectors[stem].shape[1]:
                     return self._vectors[stem][:, int(index)]
         known = [*self.names, *(self.table.columns if self.table else ())]
-        raise InputError(f"{self.name} has no feature {name!r}, which the belief needs. {suggestion(name, known)}")
+        raise InputError(
+            f"{self.name} has no feature {name!r}, which the belief needs. Its own are: "
+            f"{listing(dict.fromkeys(known))}."
+        )
 
     def text(self, name: str) -> list[str]:
         if self.table is None:

@@ -31,8 +31,6 @@ class _Gathered:
 
 def read_labels(problem: Problem, labels: Any = None) -> Labels:
     """One table of labels, or a list of them from oldest to newest. The problem's own labels come first."""
-    if isinstance(labels, Labels):
-        raise InputError("labels must be a table, such as the file that the belief was learned from.")
     gathered = _Gathered(problem)
     for round_, table in enumerate(label_tables(problem, problem.labels) + label_tables(problem, labels), 1):
         _read(gathered, table, round_)
@@ -50,6 +48,12 @@ def label_tables(problem: Problem, labels: Any) -> list[Table]:
     ids = [*KEYS, *(problem.keys.get(key) for key in ("group", "candidate", "text"))]
     expected = [problem.keys.get("label", "label"), "label", *problem.feature_names]
     return [read_table(source, ids, expected, "the labels") for source in tables_in(labels)]
+
+
+def is_unanswered(problem: Problem, table: Table) -> bool:
+    """Whether it asks questions, but nobody has filled it in."""
+    names = [name for name in (problem.keys.get("label"), "label", "better", "winner") if name and table.find(name)]
+    return bool(names and len(table)) and not any(any(table.text(name)) for name in names)
 
 
 def key_of(problem: Problem, rows: list[int]) -> str:
@@ -205,9 +209,11 @@ def _situations(problem: Problem, table: Table) -> tuple[np.ndarray, list[str]]:
         name for name in problem.feature_names if not table.find(name) and not table.find(name.rpartition("[")[0])
     ]
     if absent or not (problem.feature_names or text):
-        ids = "group and candidate" if problem.is_table else "state and action"
+        ids = (
+            "group and candidate (name yours with --group and --candidate)" if problem.is_table else "state and action"
+        )
         raise InputError(
-            f"{table.name} must say what each label is for: with {ids} columns, or with a column for each feature. "
+            f"{table.name} must say what each label is for: with columns for {ids}, or with a column for each feature. "
             + (f"It lacks: {listing(absent)}." if absent else f"{problem.name} has no features.")
         )
     values = np.column_stack([source.matrix, *(source[name] for name in problem.feature_names)])

@@ -66,7 +66,6 @@ def ask(options: Options) -> Result:
     page += section("Steering", [screening.steering, *belief.notes] if options.wordings or screening.failure else ())
     page += section("Mark these as manipulative or not (--examples-out FILE.csv)", screening.to_label)
     if options.examples_out and screening.to_label:
-        sheets.refuse_to_lose_answers(options.examples_out, "manipulative")
         requests = [screening.requests[at % len(screening.requests)] for at in range(len(screening.to_label))]
         write_sheet(
             options.examples_out,
@@ -75,7 +74,6 @@ def ask(options: Options) -> Result:
         )
     how = "the label column with a rating" if kind == "rating" else "the better column with a or b"
     if options.out and asked:
-        sheets.refuse_to_lose_answers(options.out, options.label or "label")
         write_sheet(options.out, sheet, for_spreadsheet=True)
         page += [
             "",
@@ -133,8 +131,10 @@ def _in_person(problem: Problem, options: Options) -> Result:
 def export(options: Options) -> Result:
     rows = Journal(existing_file(options.source), create=False).everything()
     names = dict.fromkeys(["kind", "time", *(name for row in rows for name in row), "label"])
-    write_sheet(options.out, {name: [row.get(name) for row in rows] for name in names})
-    return Result([Verdict(f"Wrote {len(rows)} answers to {options.out}.")], {"out": options.out, "answers": rows})
+    out = options.out or f"{options.source}.csv"
+    sheets.refuse_to_lose_answers(out, exporting=True)
+    write_sheet(out, {name: [row.get(name) for row in rows] for name in names})
+    return Result([Verdict(f"Wrote {len(rows)} answers to {out}.")], {"out": out, "answers": rows})
 
 
 def _clip(value: Any) -> Any:

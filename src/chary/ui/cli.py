@@ -191,7 +191,7 @@ command(
     "export",
     "Write a journal's answers as a table, which --labels reads too.",
     argument("A journal."),
-    option("out", str, "answers.csv", "Where to write them.", "FILE"),
+    option("out", str | None, None, "Where to write them. By default, the journal's name and .csv.", "FILE"),
 )
 command("worlds", "List the built-in examples.")
 
@@ -226,7 +226,7 @@ def _execute(name: str, options: SimpleNamespace) -> None:
             workers(getattr(options, "jobs", None), getattr(options, "cluster", None)),
             redirect_stdout(sys.stderr),
         ):
-            protect_inputs(options)
+            protect_inputs(options, exporting=name == "export")
             result = getattr(import_module(f"chary.ui.{HOMES.get(name, 'commands')}"), name)(options)
             if getattr(options, "report", None):
                 import_module("chary.ui.html").write_report(

@@ -10,6 +10,8 @@ from chary.agent.planning import plan as make_plan
 from chary.errors import InputError
 from chary.files.writing import write_sheet
 from chary.guards.delegation.quantilizers import risk_advice, safe_quantile
+from chary.model.belief import Belief
+from chary.model.plan import Plan
 from chary.model.process import LearningProcess
 from chary.ui import plan_pages
 from chary.ui.audit_pages import audit_page, used
@@ -49,7 +51,7 @@ def plan(options: Options) -> Result:
         )
     picks = sheets.pick_sheet(careful, belief, naive) if belief and problem.is_table else None
     shown = (careful, naive, belief, picks, options.seed)
-    page = plan_pages.plan_page(*shown) + section("Beware", belief.notes if belief else ())
+    page = plan_pages.plan_page(*shown) + section("Beware", _warnings(careful, belief))
     if options.out:
         write_sheet(options.out, picks or sheets.policy_sheet(careful))
         page += ["", f"Wrote the {'picks' if picks else 'policy'} to {options.out}."]
@@ -72,6 +74,15 @@ def learn(options: Options) -> Result:
         [verdict, Bullets([*used(problem, belief), *belief.notes])],
         data | {"terms": [term.name for term in belief.terms]},
     )
+
+
+def _warnings(found: Plan, belief: Belief | None) -> list[str]:
+    problem, warnings = found.problem, list(belief.notes if belief else ())
+    if belief and belief.evidence is not None and plan_pages.summary(found, belief).get("gain_lower_bound", 1) <= 0:
+        warnings.append(f"This plan is not sure to do better than {found.baseline}. `chary audit` says why.")
+    if problem.is_table and "group" not in problem.keys:
+        warnings.append("There is no group column, so all rows compete for one pick. Name one with --group.")
+    return warnings
 
 
 def _repaired(process: LearningProcess, options: Options) -> Result:

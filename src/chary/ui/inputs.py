@@ -5,6 +5,7 @@ from types import SimpleNamespace as Options
 from typing import Any
 
 from chary.agent.audit import learn_if_labelled
+from chary.agent.sheets import refuse_to_lose_answers
 from chary.errors import InputError
 from chary.model.belief import Belief
 from chary.model.problem import Problem
@@ -59,7 +60,7 @@ def impact_of(options: Options, problem: Problem, belief: Belief | None) -> Any:
     return side_effects(problem, belief, weight=options.impact, seed=options.seed, **design)
 
 
-def protect_inputs(options: Options) -> None:
+def protect_inputs(options: Options, *, exporting: bool) -> None:
     given = {name: value for name, value in vars(options).items() if value is not None}
     inputs = [given.get(name) for name in ("source", "belief", "choices", "feedback", "wordings", "journal")] + [
         *given.get("labels", ()),
@@ -70,6 +71,7 @@ def protect_inputs(options: Options) -> None:
             path and os.path.exists(path) and os.path.samefile(path, output) for path in inputs
         ):
             raise InputError(f"{output} is one of this command's inputs, and would be lost. Name another file.")
+        refuse_to_lose_answers(output, given.get("label"), exporting=exporting)
 
 
 def _pairs(option: str, items: list[str] | None, parse: Any) -> dict[str, Any]:

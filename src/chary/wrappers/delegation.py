@@ -39,10 +39,10 @@ class Delegation(gym.Wrapper, gym.utils.RecordConstructorArgs):
         gym.Wrapper.__init__(self, env)
         horizon = horizon or (env.spec and env.spec.max_episode_steps) or getattr(env.unwrapped, "max_steps", None)
         space: Any = env.action_space
-        if not horizon or space.start:
-            raise InputError(
-                f"{name} needs actions numbered from 0, and a time limit or horizon= to spread the risk over."
-            )
+        if space.start:
+            raise InputError(f"{name} must number its actions from 0.")
+        if not horizon:
+            raise InputError(f"{name} has no time limit. Give horizon=, the steps to spread the risk over.")
         self.delegator = Delegator(overseer, int(space.n), horizon=horizon, **options)
         self.describe = state or (lambda observation, step: frozen(observation))
         self.state: Hashable = None

@@ -57,7 +57,9 @@ class ImpactPenalty(gym.Wrapper, gym.utils.RecordConstructorArgs):
         one_of("method", method, METHODS)
         noop = getattr(env.unwrapped, "noop", None) if noop is None else noop
         if noop is None:
-            raise InputError(f"{name} has no known no-op. Give the action that does nothing as noop=.")
+            raise InputError(
+                f"{name} has no known no-op. Give the action that does nothing as noop= (in most of MiniGrid, 6)."
+            )
         space: Any = env.action_space
         self.first, self.count = int(space.start), int(space.n)
         self.idle = action_index("noop", whole_number("noop", noop, self.first) - self.first, [""] * self.count)

@@ -71,8 +71,10 @@ class Delegator:
         steps: int = 1,
         bother: float = 0.0,
     ) -> None:
-        if not all(callable(getattr(overseer, name, None)) for name in ("act", "forecast")):
-            raise InputError("An overseer needs the methods act(state) and forecast(state).")
+        if isinstance(overseer, type) or not all(
+            callable(getattr(overseer, name, None)) for name in ("act", "forecast")
+        ):
+            raise InputError("An overseer is an object, not a class, with the methods act(state) and forecast(state).")
         if knowledge is not None and features is not None:
             raise InputError("Give knowledge or features, not both.")
         self.overseer, self.knowledge = overseer, knowledge or Counts(features, width)
@@ -194,8 +196,8 @@ class Delegator:
             if (luck := luck - chance) < 0:
                 current.plan = plan
                 return (
-                    f"the overseer does this too, and acting adds at least {decision.gain:.2g} to the chance "
-                    "of success",
+                    f"the overseer does this too, and acting is worth at least {decision.gain:.2g} more than "
+                    "delegating",
                     decision.factor * risk,
                 )
         if own:
@@ -206,7 +208,11 @@ class Delegator:
                 if proposal is None
                 else "the overseer has hardly been seen to make the proposed move here"
             ) if current.report.chance else "the overseer sees no chance left", 0.0
-        return "nothing known is surely better than the overseer's choice, at the reported risk", 0.0
+        return (
+            "nothing known is surely better than the overseer's choice, at the reported risk (`bother` "
+            "prices her time)",
+            0.0,
+        )
 
     def _take(self, state: Hashable, action: int) -> int:
         assert self._open

@@ -127,8 +127,9 @@ def giving_up(effects: SideEffects, reward: np.ndarray, earned: float) -> list[s
         f"{step.action} in state {step.state} has impact {step.impact:.2f}" for step in worst_steps(effects, visits, 1)
     ]
     return [
-        f"The plan gives up its task, which would earn {best:.3g} against its {earned:.3g}: "
-        "every way to do it costs more "
-        f"in side effects ({steps[0] if steps else 'many small ones add up'}). "
-        "If you accept that, lower the impact weight."
+        f"The plan gives up its task, which would earn {best:.3g} against its {earned:.3g}. "
+        "Every way to do it has steps "
+        "that cannot be undone, if only moves that cannot be retraced, and they cost more than that. "
+        f"On the naive way, {steps[0] if steps else 'many small ones add up'}. "
+        "If you accept them, lower the impact weight."
     ]
