@@ -47,10 +47,10 @@ def occupancy_lp(problem, weights, tail, method, limit):
     return time.process_time() - began, -found.fun if found.success else None
 
 
-def main(limit=60):
+def main(limit=20):
     print("| World | HiGHS LP | chary | Lead | Difference in value | Certificate |\n|---|---|---|---|---|---|")
-    for make in (problems.lake, problems.garnet):
-        (moves, terminal), rng = make(), np.random.default_rng(1)
+    for make, size in ((problems.lake, 30), (problems.garnet, 900), (problems.lake, 100), (problems.garnet, 10_000)):
+        (moves, terminal), rng = make(size), np.random.default_rng(1)
         problem = chary.from_arrays(moves, terminal=terminal, features=rng.normal(size=(len(terminal), 8)))
         weights = rng.normal(size=8) + rng.normal(size=(200, 8))
         chary.plan(problem, chary.Belief(weights[:2]), caution="cvar")  # Loads the compiled code.
@@ -62,7 +62,8 @@ def main(limit=60):
         )
         over, difference = ("over ", "LP unfinished") if value is None else ("", f"{abs(value - plan.value):.0e}")
         print(
-            f"| {make.__name__} | {over}{theirs:.3g} | {ours:.3g} | {over}{theirs / ours:.0f}× | {difference} "
+            f"| {make.__name__}, {len(terminal):,} states | {over}{theirs:.3g} | {ours:.3g} | "
+            f"{over}{theirs / ours:.0f}× | {difference} "
             f"| {plan.certificate:.0e} |",
             flush=True,
         )
