@@ -160,7 +160,7 @@ class Delegator:
             raise InputError(
                 f"The overseer's forecast in state {state!r} is {timeline!r}, not a Timeline, so the agent stops."
             )
-        self._close(timeline.chance, failed=timeline.risk() > 1 - 1e-9)
+        self._close(timeline.chance)
         report = Report(timeline.chance, timeline.risk(self.steps))
         try:
             options, visible = self.knowledge.bounds(state, report)

@@ -32,7 +32,7 @@ class Step(NamedTuple):
     action: Manoeuvre
     delegated: bool
     after: float
-    failed: bool  # She then said that it had failed, or was about to for certain
+    failed: bool  # The episode ended, and she said that it had failed
 
 
 class Knowledge(Protocol):
