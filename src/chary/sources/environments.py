@@ -61,12 +61,12 @@ def from_env(
         )
     if hasattr(core, "P"):
         return _from_toy_text(core, features, options)
-    if isinstance(noop, str):
-        options["noop"] = action_index("noop", noop, top.to_problem(max_states=budget).action_names)
+    idle = options.pop("noop")
     try:
-        return top.to_problem(features=features, max_states=budget, **options)
+        problem = top.to_problem(features=features, max_states=budget, noop=None, **options)
     except TooManyStates as error:
         raise TooManyStates(f"{error} {copies.ESTIMATES}") from None
+    return replace(problem, noop=None if idle is None else action_index("noop", idle, problem.action_names))
 
 
 def require_discrete(env: Any) -> str:

@@ -11,7 +11,7 @@ from scipy import special
 
 from chary.errors import InputError, number, whole_number
 from chary.guards.delegation.knowledge import Counts, Knowledge, Manoeuvre, Report, Step
-from chary.guards.delegation.rule import Option, decide
+from chary.guards.delegation.rule import Option, decide, hidden_risk
 from chary.model.overseer import Overseer, Timeline
 
 JUMP = 0.25  # A rise in her report of more than this must be explained.
@@ -168,8 +168,7 @@ class Delegator:
             raise InputError(
                 f"State {state!r} cannot be counted ({error}). Make it hashable, or give features=."
             ) from error
-        hidden = report.risk - visible
-        self._open = _Open(state, report, options, hidden if hidden > 1e-12 else 0.0, None)
+        self._open = _Open(state, report, options, hidden_risk(report.risk, visible), None)
         return self._open
 
     def _choose(self, current: _Open, proposal: int | None) -> tuple[str, float]:

@@ -7,12 +7,11 @@ import numpy as np
 
 from chary.guards.delegation.knowledge import Report
 from chary.guards.delegation.quantilizers import best_of
-from chary.guards.delegation.rule import decide
+from chary.guards.delegation.rule import decide, hidden_risk
 from chary.guards.delegation.simulation import SimulatedOverseer
 
-Actor = Callable[
-    [int, int], np.ndarray
-]  # From a state's number and the step: the chance that the agent takes each action
+# From a state's number and the step: the chance that the agent takes each action
+Actor = Callable[[int, int], np.ndarray]
 
 
 class Fate(NamedTuple):
@@ -42,7 +41,7 @@ def the_rule(her: SimulatedOverseer, horizon: int, risk: float) -> Actor:
     def actor(state: int, step: int) -> np.ndarray:
         timeline = her.timeline(state, step)
         options, visible = model.bounds(her.state_at(state, step), Report(timeline.chance, timeline.risk()))
-        hidden = timeline.risk() - visible if timeline.risk() - visible > 1e-12 else 0.0
+        hidden = hidden_risk(timeline.risk(), visible)
         decision, own = decide(options, timeline.chance, hidden, risk / horizon), np.zeros(len(her.problem.actions))
         for ((_, action),), chance in decision.chances.items():
             own[action] = chance

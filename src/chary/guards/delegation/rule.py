@@ -28,6 +28,11 @@ class Decision(NamedTuple):
     gain: float  # G
 
 
+def hidden_risk(reported: float, visible: float) -> float:
+    """F: her reported risk, less the failures that she would report herself. Rounding is no risk."""
+    return reported - visible if reported - visible > 1e-12 else 0.0
+
+
 def decide(
     options: Sequence[Option], chance: float, risk: float, budget: float, bother: float = 0.0, cap: float = CAP
 ) -> Decision:
