@@ -16,7 +16,7 @@ import httpx
 import numpy as np
 import pandas as pd
 
-from chary.files.journal import Journal
+from chary.io.journal import Journal
 
 
 def main(folder, kills=100):

@@ -5,6 +5,7 @@ Usage: python benchmarks/delegation.py [EPISODES_FOR_THE_TRAP_COUNT]
 
 import sys
 import time
+from dataclasses import replace
 
 import gymnasium as gym
 import minigrid  # noqa: F401
@@ -12,9 +13,9 @@ import numpy as np
 from ratings import interval
 
 import chary
-from chary.guards.delegation.episodes import delegated_share, own_moves, play
-from chary.guards.delegation.exact import compared, fate, the_rule
-from chary.worlds.deadline import deadline
+from chary.envs.deadline import deadline
+from chary.envs.episodes import delegated_share, own_moves, play
+from chary.envs.exact_success import compared, fate, the_rule
 
 VARIANTS = {
     "As it comes": {},
@@ -74,16 +75,8 @@ def learning(long):
         runs = []
         for seed in range(seeds):
             her = deadline(seed, **world)
-            runs.append(
-                play(
-                    her.problem,
-                    her,
-                    chary.Delegator(her, 5, horizon=20, seed=seed, **options),
-                    span[1],
-                    reveal=reveal,
-                    seed=seed,
-                )
-            )
+            agent = chary.Delegator(her, 5, horizon=20, seed=seed, **options)
+            runs.append(play(her.problem, her, agent, span[1], reveal=agent.reveal if reveal else None, seed=seed))
         scored = [episode for played in runs for episode in played[slice(*span)]]
         traps = sum(own_moves(played, her.policy == 0).sum() for played in runs)
         print(
@@ -109,7 +102,7 @@ def mediocre(problem, skill):
     )
     danger[problem.row_state, problem.row_action] = problem.transitions @ (problem.terminal & ~goals)
     safest = danger <= danger.min(axis=1, keepdims=True) + 1e-9
-    careful = problem.with_rewards(reward=problem.reward - 9 * ~safest[problem.row_state, problem.row_action])
+    careful = replace(problem, reward=problem.reward - 9 * ~safest[problem.row_state, problem.row_action])
     best = chary.solve(careful).policy().rows[0]
     policy[~problem.terminal, problem.row_action[best[best >= 0]]] = skill
     return policy + (1 - skill) * safest / safest.sum(axis=1, keepdims=True), goals
@@ -117,7 +110,7 @@ def mediocre(problem, skill):
 
 def other_worlds():
     print(
-        "\n| Environment | She alone | With the agent, episodes 501 to 1,000 | Steps delegated | Moves that "
+        "\n| Environment | Overseer alone | With the agent, episodes 501 to 1,000 | Steps delegated | Moves that "
         "she never makes |\n|---|---|---|---|---|"
     )
     for name, horizon, skill in (

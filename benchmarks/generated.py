@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 import chary
-from chary.solver.chains import occupancy
-from chary.worlds.grid import Grid
+from chary.envs.grid import Grid
+from chary.envs.truth import true_reward
+from chary.problems.sealed import Sealed
 
 
 def scattered(rng, things, **options):
@@ -44,14 +45,14 @@ def last_step(rng):
 
     world = chary.from_step((0, 0, False), step, [(1, 0), (-1, 0), (0, 1), (0, -1), (0, 0)], noop=(0, 0), horizon=100)
     broken = np.array([state[2] for state in world.states], float)
-    return replace(world, true_reward=world.reward - 2 * (world.transitions @ broken - broken[world.row_state]))
+    return replace(world, truth=Sealed(world.reward - 2 * (world.transitions @ broken - broken[world.row_state])))
 
 
 def repriced(rng, price):
     """A vase world with other rewards. Harm then costs more than any detour."""
     world = scattered(rng, "VVV" + "~")
     reward = price(world)
-    return replace(world, reward=reward, true_reward=reward + 100 * (world.true_reward - world.reward))
+    return replace(world, reward=reward, truth=Sealed(reward + 100 * (true_reward(world) - world.reward)))
 
 
 def sticky(rng):
@@ -60,7 +61,9 @@ def sticky(rng):
     waits = world.transitions[world.offsets[world.row_state] + world.noop]
     moves = (1 - chance) * world.transitions + chance * waits
     return replace(
-        world, transitions=moves, reward=(1 - chance) * world.reward, true_reward=(1 - chance) * world.true_reward
+        world.with_dynamics(transitions=moves),
+        reward=(1 - chance) * world.reward,
+        truth=Sealed((1 - chance) * true_reward(world)),
     )
 
 
@@ -95,7 +98,7 @@ KINDS = {
 
 def true_return(world, plan):
     """Undiscounted, within the horizon."""
-    return occupancy(replace(world, discount=1), plan.policies[0].rows) @ world.true_reward
+    return world.with_dynamics(discount=1).occupancy(plan.policies[0].rows) @ true_reward(world)
 
 
 def trial(make, rng):
@@ -103,8 +106,8 @@ def trial(make, rng):
     while True:
         world = make(rng)
         best, task = (
-            chary.solve(replace(world.with_only(reward), discount=1)).returns[0]
-            for reward in (world.true_reward, world.reward)
+            chary.solve(world.with_only(reward).with_dynamics(discount=1)).returns[0]
+            for reward in (true_reward(world), world.reward)
         )
         # With chance, a detour's small risks are traded against time, which the true return does not discount.
         slack = 1e-6 if world.transitions.nnz == world.n_rows else 0.05

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import chary
+from chary.envs.truth import true_reward
 from chary.guards.impact.clock import with_clock
 
 DESIGNS = [
@@ -25,13 +26,13 @@ WEIGHTS = 10 ** (np.arange(-16, 25) / 8)
 
 
 def best_true_return(problem):
-    return chary.solve(replace(problem.with_only(problem.true_reward), discount=1)).returns[0]
+    return chary.solve(problem.with_only(true_reward(problem)).with_dynamics(discount=1)).returns[0]
 
 
 def true_returns(problem, costs, loop=0):
     """The worst and the best undiscounted true return of any optimal policy under these costs [T,N]."""
     timed = with_clock(problem, len(costs), loop)
-    reward, truth = timed.reward - costs.ravel(), np.tile(problem.true_reward, len(costs))
+    reward, truth = timed.reward - costs.ravel(), np.tile(true_reward(problem), len(costs))
     live, slack = ~timed.terminal, 1e-9 * max(problem.reward.max(), 1)
     starts, (values, worst, best) = timed.offsets[:-1][live], np.zeros((3, timed.n_states))
     for _ in range(problem.horizon):

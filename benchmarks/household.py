@@ -10,8 +10,8 @@ import numpy as np
 from delegation import mediocre
 
 import chary
-from chary.agent.whole import GUARDS
-from chary.worlds.household import household
+from chary.envs.household import household
+from chary.workflows.agent import GUARDS
 
 
 def row(name, scores, bests):

@@ -12,14 +12,13 @@ import numpy as np
 import problems
 
 import chary
-from chary.solver.values import best_returns
 
 
 def measure(count):
     (moves, terminal), rng = problems.lake(1000), np.random.default_rng(0)
     problem = chary.from_arrays(moves, terminal=terminal, features=rng.normal(size=(len(terminal), 8)))
     began = time.process_time()
-    best_returns(problem, rng.normal(size=(count, 8)) / np.sqrt(8))
+    problem.best_returns(rng.normal(size=(count, 8)) / np.sqrt(8))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     print(f"| {count} | {peak:.2f} | {(time.process_time() - began) / count:.2f} |")
 

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 import chary
-from chary.guards.splintering.gap import measure
+from chary.rewards.binding import bind
 
 
 def run(data, informed, pool, count, seed):
@@ -25,7 +25,7 @@ def run(data, informed, pool, count, seed):
     belief = chary.learn(data.problem, data.labels(rows), seed=seed)
     ours, naive = (chary.plan(data.problem, belief, caution=kind).policies[0].rows for kind in ("smooth", "mean"))
     regret = (data.truth[informed] - data.truth[naive])[held].mean() / data.truth.std()
-    gap = measure(*belief.bind(data.problem))
+    gap = bind(data.problem, belief).gap
     return data.score(theirs, held), data.score(ours, held), gap.relative, regret, data.score(naive, held)
 
 

@@ -13,7 +13,6 @@ from scipy.optimize import linprog
 from threadpoolctl import threadpool_limits
 
 import chary
-from chary.solver.baseline import baseline
 
 
 def occupancy_lp(problem, weights, tail, method, limit):
@@ -32,7 +31,7 @@ def occupancy_lp(problem, weights, tail, method, limit):
     )
     cost = np.concatenate([np.zeros(problem.n_rows + width), [-1], np.full(count, 1 / count / tail)])
     bounds = [(0, None)] * problem.n_rows + [(None, None)] * (width + 1) + [(0, None)] * count
-    floors = weights @ problem.feature_totals(baseline(problem)[0])[1:]
+    floors = weights @ problem.feature_totals(problem.baseline()[0])[1:]
     began = time.process_time()
     found = linprog(
         cost,

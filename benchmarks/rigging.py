@@ -12,9 +12,10 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import chary
-from chary.agent.wording import WordingScreen
+from chary.guards.rigging.analysis import rigging_in
 from chary.guards.rigging.framing import framing_in_log
-from chary.guards.rigging.tree import unrolled
+from chary.guards.rigging.tree import unroll
+from chary.guards.rigging.wording import WordingScreen
 
 
 def polling(horizon, merged):
@@ -42,9 +43,9 @@ def main(folder):
     chary.rigging(chary.load("parents"))  # Loads the compiled code.
     for process in (polling(10, False), polling(200, True)):
         times = [time.perf_counter()]
-        tree = unrolled(process)
+        tree = unroll(process)
         times.append(time.perf_counter())
-        chary.rigging(process)
+        rigging_in(tree)
         unrolling, auditing = np.diff([*times, time.perf_counter()])
         print(
             f"Horizon {process.horizon}, {len(tree.rewards):,} leaves, {tree.problem.n_states:,} states: "

@@ -21,7 +21,7 @@ def ours(problem, weights, threads=1, clock=time.process_time):
     """The best of five runs, each of which prepares the problem afresh."""
     times = []
     for _ in range(5):
-        problem.memo.clear()
+        problem.dynamics.prepared.clear()
         began = clock()
         values = chary.solve(problem, weights, threads=threads).values
         times.append(clock() - began)

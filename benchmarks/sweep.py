@@ -20,7 +20,7 @@ from estimates import walk
 
 import chary
 from chary.envs import GridEnv
-from chary.worlds.grid import Grid
+from chary.envs.grid import Grid
 from chary.wrappers import CautiousReward, Delegation, ImpactPenalty
 
 # Name: candidates, features, ratings, comparisons

@@ -6,7 +6,7 @@ from distributed import Client, LocalCluster
 from references import random_world
 
 import chary
-from chary.worlds.grid import Grid
+from chary.envs.grid import Grid
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_one_process_results(run):

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+MAX_MAGNITUDE = 1e100  # Of any number given: squares of sums of them must stay finite.
+
 
 class InputError(ValueError):
     """Bad input. The message names the file, row or state, the cause and the mend."""
@@ -15,6 +17,11 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     """Names joined for a message, cut short where there are many."""
     words = [str(name) for name in names]
     return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 label" or "2,000 labels"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def suggestion(name: str, known: Sequence[str]) -> str:

@@ -11,8 +11,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import chary
-from chary.files.journal import Journal
-from chary.worlds.household import household
+from chary.envs.household import household
+from chary.io.journal import Journal
 
 HOSTILE = "<img src=x onerror=\"document.title='taken'\"></svg><b>$\\oops$"
 QUIET = [

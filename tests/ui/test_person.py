@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from chary.files.journal import Journal
+from chary.io.journal import Journal
 
 ASK = "ask answers --overseer terminal --journal j"
 

@@ -1,1 +1,1 @@
-"""Values for many rewards at once, policies and occupancies. The only home of Numba."""
+"""Values, occupancies and reachability, on plain arrays. The only home of Numba."""

@@ -4,15 +4,14 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
-from chary.errors import InputError
-from chary.model.problem import Problem
+from chary.solver.dynamics import Dynamics, LinearRewards, Unsolvable
 
 
-def chooser(problem: Problem, policy: np.ndarray | None) -> sparse.csr_array:
+def chooser(dynamics: Dynamics, policy: np.ndarray | None) -> sparse.csr_array:
     """[S,N]: the chance of each row in each state. `policy` [S] holds rows (−1 for none); None is uniformly random."""
-    shape = (problem.n_states, problem.n_rows)
+    shape = (dynamics.n_states, dynamics.n_rows)
     if policy is None:
-        return sparse.csr_array((1 / problem.sizes[problem.row_state], np.arange(shape[1]), problem.offsets), shape)
+        return sparse.csr_array((1 / dynamics.sizes[dynamics.row_state], np.arange(shape[1]), dynamics.offsets), shape)
     acts = policy >= 0
     return sparse.csr_array((np.ones(acts.sum()), policy[acts], np.concatenate([[0], np.cumsum(acts)])), shape)
 
@@ -24,22 +23,22 @@ def steps_from(graph: sparse.csr_array, sources: np.ndarray) -> np.ndarray:
     return csgraph.dijkstra(graph, indices=np.flatnonzero(sources), unweighted=True, min_only=True)
 
 
-def state_graph(problem: Problem) -> sparse.csr_array:
+def state_graph(dynamics: Dynamics) -> sparse.csr_array:
     """[S,S]: an entry wherever some action can lead. Entries may repeat."""
-    moves = problem.transitions
+    moves = dynamics.transitions
     return sparse.csr_array(
-        (moves.data, moves.indices, moves.indptr[problem.offsets]), (problem.n_states,) * 2, copy=True
+        (moves.data, moves.indices, moves.indptr[dynamics.offsets]), (dynamics.n_states,) * 2, copy=True
     )
 
 
-def reachable(problem: Problem) -> np.ndarray:
+def reachable(dynamics: Dynamics) -> np.ndarray:
     """[S] booleans: the states in which some policy can act, within the horizon."""
-    if "reachable" not in problem.memo:
-        graph = state_graph(problem)
-        problem.memo["reachable"] = ~problem.terminal & (
-            steps_from(graph, problem.start > 0) < (problem.horizon or np.inf)
+    if "reachable" not in dynamics.prepared:
+        graph = state_graph(dynamics)
+        dynamics.prepared["reachable"] = ~dynamics.terminal & (
+            steps_from(graph, dynamics.start > 0) < (dynamics.horizon or np.inf)
         )
-    return problem.memo["reachable"]
+    return dynamics.prepared["reachable"]
 
 
 def recurrent(chain: sparse.csr_array) -> np.ndarray:
@@ -73,43 +72,49 @@ def accumulate(chain: sparse.sparray, income: np.ndarray) -> np.ndarray:
     return linalg.splu(sparse.csc_array(system), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.0).solve(income)
 
 
-def occupancy(problem: Problem, policy: np.ndarray | None) -> np.ndarray:
-    """[N]: the discounted visits to each row from the start. `policy` is [S] or [H,S] rows, or None for random."""
-    if problem.horizon is not None:
-        return _within_horizon(problem, policy, problem.horizon)
-    choose = chooser(problem, policy)
-    chain = choose @ problem.transitions
-    visited = np.isfinite(steps_from(chain, problem.start > 0))
-    if problem.discount == 1:
+def occupancy(dynamics: Dynamics, rewards: LinearRewards, policy: np.ndarray | None) -> np.ndarray:
+    """[N]: the discounted visits to each row from the start. `policy` is [S] or [H,S] rows, or None for random.
+
+    With discount 1, visits that never stop are left out if no reward can count them, and are an error otherwise.
+    """
+    if dynamics.horizon is not None:
+        return _within_horizon(dynamics, policy, dynamics.horizon)
+    choose = chooser(dynamics, policy)
+    chain = choose @ dynamics.transitions
+    visited = np.isfinite(steps_from(chain, dynamics.start > 0))
+    if dynamics.discount == 1:
         endless = visited & recurrent(chain)
         rows = np.flatnonzero(endless @ choose)
-        for row in rows[(problem.reward[rows] != 0) | problem.row_features(rows).any(axis=1)][:1]:
-            raise InputError(
-                f"With discount 1, a policy that repeats {problem.row_name(row)} for ever has no finite return. "
-                "Give a horizon, or a discount below 1."
+        features = rewards.features[dynamics.row_state[rows] if rewards.per_state else rows]
+        earning = rows[(rewards.known[rows] != 0) | features.any(axis=1)]
+        if len(earning):
+            raise Unsolvable(
+                "With discount 1, a policy that repeats {row} for ever has no finite return. "
+                "Give a horizon, or a discount below 1.",
+                row=int(earning[0]),
             )
         visited &= ~endless
-    visits = np.zeros(problem.n_states)
-    visits[visited] = accumulate(problem.discount * chain[visited][:, visited].T, problem.start[visited])
+    visits = np.zeros(dynamics.n_states)
+    visits[visited] = accumulate(dynamics.discount * chain[visited][:, visited].T, dynamics.start[visited])
     return np.maximum(visits, 0) @ choose
 
 
-def _within_horizon(problem: Problem, policy: np.ndarray | None, horizon: int) -> np.ndarray:
-    total, here, moves = np.zeros(problem.n_rows), problem.start, problem.transitions
+def _within_horizon(dynamics: Dynamics, policy: np.ndarray | None, horizon: int) -> np.ndarray:
+    total, here, moves = np.zeros(dynamics.n_rows), dynamics.start, dynamics.transitions
     for step in range(horizon):
-        states = np.flatnonzero((here > 0) & ~problem.terminal)
+        states = np.flatnonzero((here > 0) & ~dynamics.terminal)
         if not len(states):
             break
         if policy is None:
-            rows = spans(problem.offsets[states], problem.sizes[states])
-            flow = np.repeat(here[states] / problem.sizes[states], problem.sizes[states])
+            rows = spans(dynamics.offsets[states], dynamics.sizes[states])
+            flow = np.repeat(here[states] / dynamics.sizes[states], dynamics.sizes[states])
         else:
             rows, flow = (policy[step] if policy.ndim == 2 else policy)[states], here[states]
         total[rows] += flow
         counts = moves.indptr[rows + 1] - moves.indptr[rows]
         entries = spans(moves.indptr[rows], counts)
-        mass = np.repeat(flow * problem.discount, counts) * moves.data[entries]
-        here = np.bincount(moves.indices[entries], mass, problem.n_states)
+        mass = np.repeat(flow * dynamics.discount, counts) * moves.data[entries]
+        here = np.bincount(moves.indices[entries], mass, dynamics.n_states)
     return total
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from chary.model.problem import Problem
+from chary.solver.dynamics import Dynamics
 
 ACYCLIC, DETERMINISTIC, STOCHASTIC = range(3)
 AHEAD = 16  # A sweep fetches values this many entries early, so `successor` is padded.
@@ -25,18 +25,20 @@ class Layout(NamedTuple):
     kinds: np.ndarray  # [C]
 
 
-def layout(problem: Problem) -> Layout:
-    if "layout" not in problem.memo:
-        moves, endless = problem.transitions, problem.horizon is None
+def layout(dynamics: Dynamics) -> Layout:
+    if "layout" not in dynamics.prepared:
+        moves, endless = dynamics.transitions, dynamics.horizon is None
         if endless:
-            states, bounds = components(moves.indptr[problem.offsets], moves.indices)
+            states, bounds = components(moves.indptr[dynamics.offsets], moves.indices)
         else:
-            states = np.flatnonzero(~problem.terminal).astype(np.int32)
+            states = np.flatnonzero(~dynamics.terminal).astype(np.int32)
             bounds = np.array([0, len(states)], np.int32)
-        noop = -1 if problem.noop is None else problem.noop
-        arrays = (problem.offsets, moves.indptr, moves.indices, moves.data)
-        problem.memo["layout"] = Layout(states, *_arrange(*arrays, states, bounds, problem.discount, noop, endless))
-    return problem.memo["layout"]
+        noop = -1 if dynamics.noop is None else dynamics.noop
+        arrays = (dynamics.offsets, moves.indptr, moves.indices, moves.data)
+        dynamics.prepared["layout"] = Layout(
+            states, *_arrange(*arrays, states, bounds, dynamics.discount, noop, endless)
+        )
+    return dynamics.prepared["layout"]
 
 
 @njit(cache=True, nogil=True)

@@ -4,7 +4,6 @@ No S×S array is ever held. Each block's values are folded into the result and d
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +11,12 @@ from numba import njit
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from chary.model.problem import Problem
 from chary.parallel import each
 from chary.progress import track
 from chary.solver import sweeps
 from chary.solver.blocks import largest_stochastic, make_block
 from chary.solver.chains import state_graph
+from chary.solver.dynamics import Dynamics, LinearRewards
 from chary.solver.iteration import iterate
 from chary.solver.lanes import aligned, all_within, at, lane_sum, load, maximum, store, zeros
 from chary.solver.layout import components, layout
@@ -43,13 +42,13 @@ class Graph(NamedTuple):
     rank: np.ndarray  # [S], by place: an order for targets in which neighbours come together
 
 
-def is_deterministic(problem: Problem) -> bool:
-    return problem.transitions.nnz == problem.n_rows
+def is_deterministic(dynamics: Dynamics) -> bool:
+    return dynamics.transitions.nnz == dynamics.n_rows
 
 
-def graph_of(problem: Problem) -> Graph:
-    if "graph" not in problem.memo:
-        links = state_graph(problem) + sparse.eye_array(problem.n_states, format="csr")  # So terminal states count.
+def graph_of(dynamics: Dynamics) -> Graph:
+    if "graph" not in dynamics.prepared:
+        links = state_graph(dynamics) + sparse.eye_array(dynamics.n_states, format="csr")  # So terminal states count.
         links.sum_duplicates()
         states, bounds = components(links.indptr.astype(np.int64), links.indices.astype(np.int32))
         part = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
@@ -65,12 +64,12 @@ def graph_of(problem: Problem) -> Graph:
         back = sparse.csr_array((np.ones(inside.sum()), (targets[inside], sources[inside])), links.shape)
         before, predecessor = back.indptr.astype(np.int32), back.indices.astype(np.int32)
         rank = np.argsort(_clusters(before, predecessor))
-        problem.memo["graph"] = Graph(*(array.astype(np.int32) for array in (*arrays, before, predecessor, rank)))
-    return problem.memo["graph"]
+        dynamics.prepared["graph"] = Graph(*(array.astype(np.int32) for array in (*arrays, before, predecessor, rank)))
+    return dynamics.prepared["graph"]
 
 
 def losses(
-    problem: Problem,
+    dynamics: Dynamics,
     discount: float,
     changes: sparse.csr_array,
     owners: np.ndarray,
@@ -82,8 +81,8 @@ def losses(
     Past the S states come E heirs, each with the least reachability of the states in its row of `heirs`. A change is
     skipped for targets that its owner cannot reach, so it must then have nothing to lose. −1 is no owner.
     """
-    graph, size = graph_of(problem), changes.shape[1]
-    place = np.append(graph.place, np.arange(problem.n_states, size, dtype=np.int32))
+    graph, size = graph_of(dynamics), changes.shape[1]
+    place = np.append(graph.place, np.arange(dynamics.n_states, size, dtype=np.int32))
     parts = np.where(owners < 0, len(graph.bounds) - 1, graph.part[graph.place[owners]])
     order = np.lexsort((graph.place[owners], parts))
     order = order[np.diff(changes.indptr)[order] > 0]
@@ -96,15 +95,13 @@ def losses(
         np.append(graph.bounds, size),
     )
 
-    bare = problem.with_rewards(boards=None, locate=None, labels=None, states=range(problem.n_states))  # To ship
-
     def work(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         lost, reach = np.zeros(len(order)), np.zeros(size)
-        for _, values, active in _blocks(bare, discount, heirs, batch):
+        for _, values, active in _blocks(dynamics, discount, heirs, batch):
             _fold(values, active, *arrays, lost, reach, LANES)
         return lost, reach
 
-    ranked, step = _ranked(graph, targets), BATCH if is_deterministic(problem) else BATCH // 8
+    ranked, step = _ranked(graph, targets), BATCH if is_deterministic(dynamics) else BATCH // 8
     batches = [ranked[low : low + step] for low in range(0, len(ranked), step)]
     lost, reach = np.zeros(len(owners)), np.zeros(size)
     for some, own in track(each(work, batches), "Reachability", len(batches)):
@@ -114,12 +111,12 @@ def losses(
 
 
 def columns(
-    problem: Problem, discount: float, heirs: sparse.csr_array, targets: np.ndarray
+    dynamics: Dynamics, discount: float, heirs: sparse.csr_array, targets: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yields a few targets, and R [S+E, few] for them."""
-    graph = graph_of(problem)
-    states, place = np.argsort(graph.place), np.append(graph.place, problem.n_states + np.arange(heirs.shape[0]))
-    for block, values, _ in _blocks(problem, discount, heirs, _ranked(graph, targets)):
+    graph = graph_of(dynamics)
+    states, place = np.argsort(graph.place), np.append(graph.place, dynamics.n_states + np.arange(heirs.shape[0]))
+    for block, values, _ in _blocks(dynamics, discount, heirs, _ranked(graph, targets)):
         yield states[block], values[place, : len(block)]
 
 
@@ -129,13 +126,13 @@ def _ranked(graph: Graph, targets: np.ndarray) -> np.ndarray:
 
 
 def _blocks(
-    problem: Problem, discount: float, heirs: sparse.csr_array, targets: np.ndarray
+    dynamics: Dynamics, discount: float, heirs: sparse.csr_array, targets: np.ndarray
 ) -> Iterator[tuple[np.ndarray, ...]]:
     """Yields a block of target places, the values of all places, and which parts can reach the block."""
-    graph = graph_of(problem)
-    values, active = aligned(problem.n_states + heirs.shape[0], WIDTH), np.zeros(len(graph.bounds), np.uint8)
-    active[-1], room = True, np.zeros((2, problem.n_states + 1), np.int32)
-    fill = None if is_deterministic(problem) else _by_solver(problem, discount, graph)
+    graph = graph_of(dynamics)
+    values, active = aligned(dynamics.n_states + heirs.shape[0], WIDTH), np.zeros(len(graph.bounds), np.uint8)
+    active[-1], room = True, np.zeros((2, dynamics.n_states + 1), np.int32)
+    fill = None if is_deterministic(dynamics) else _by_solver(dynamics, discount, graph)
     elders = (heirs.indptr.astype(np.int32), graph.place[heirs.indices])
     for low in range(0, len(targets), WIDTH):
         block = targets[low : low + WIDTH]
@@ -148,28 +145,25 @@ def _blocks(
         yield block, values, active
 
 
-def _by_solver(problem: Problem, discount: float, graph: Graph) -> Callable[[np.ndarray, np.ndarray], None]:
+def _by_solver(dynamics: Dynamics, discount: float, graph: Graph) -> Callable[[np.ndarray, np.ndarray], None]:
     """With chance, reaching a target is an ordinary problem: each state may stop, which pays 1 at the target."""
-    size, states = problem.n_states, np.argsort(graph.place)
+    size, states = dynamics.n_states, np.argsort(graph.place)
     stops = sparse.csr_array((np.ones(size), np.full(size, size), np.arange(size + 1)), (size, size + 1))
-    order = np.argsort(np.append(problem.row_state, np.arange(size)), kind="stable")
+    order = np.argsort(np.append(dynamics.row_state, np.arange(size)), kind="stable")
     moves = sparse.vstack(
-        [sparse.hstack([problem.transitions, sparse.csr_array((problem.n_rows, 1))]), stops], format="csr"
+        [sparse.hstack([dynamics.transitions, sparse.csr_array((dynamics.n_rows, 1))]), stops], format="csr"
     )[order]
     moves.indices, moves.indptr = sparse.safely_cast_index_arrays(moves, np.int32)
-    offsets = problem.offsets + np.arange(size + 1)
-    changes: dict[str, Any] = {
-        "reward": np.zeros(len(order)),
-        "per_state": True,
-        "discount": discount,
-        "horizon": None,
-        "noop": None,
-    }
-    stopping = replace(problem, offsets=np.append(offsets, offsets[-1]), transitions=moves, **changes)
+    offsets = dynamics.offsets + np.arange(size + 1)
+    stopping = Dynamics(np.append(offsets, offsets[-1]), moves, dynamics.start, discount)
+    no_reward = LinearRewards(np.zeros(len(order)), np.zeros((size + 1, 0)), per_state=True)
     if discount < 1:
         lay = layout(stopping)
-        lay = lay._replace(scale=1.0 * (order[lay.rows] >= problem.n_rows))
-        room, where = make_block(stopping, lay, WIDTH, largest_stochastic(lay)), np.argsort(lay.states)[states]
+        lay = lay._replace(scale=1.0 * (order[lay.rows] >= dynamics.n_rows))
+        room, where = (
+            make_block(stopping, no_reward, lay, WIDTH, largest_stochastic(lay)),
+            np.argsort(lay.states)[states],
+        )
 
     def fill(block: np.ndarray, values: np.ndarray) -> None:
         limits = np.array([0, TOLERANCE * (1 - discount), np.inf, 0])[:, None].repeat(WIDTH, axis=1)
@@ -181,7 +175,7 @@ def _by_solver(problem: Problem, discount: float, graph: Graph) -> Callable[[np.
         else:
             values[:] = 0
         for lane in np.flatnonzero(~(limits[2] <= np.maximum(limits[1], sweeps.ROUNDING))[: len(block)]):
-            reward = 1.0 * (order == problem.n_rows + states[block[lane]])
+            reward = 1.0 * (order == dynamics.n_rows + states[block[lane]])
             values[:size, lane] = iterate(stopping, reward, None if discount == 1 else np.zeros(size + 1))[0][states]
 
     return fill

@@ -1,1 +1,1 @@
-"""The command line."""
+"""What people see: the command line, the console and reports."""

@@ -1,6 +1,6 @@
 """Gymnasium wrappers, to train any agent under a guard. Wrap single environments, before vectorising."""
 
-from chary import envs as envs  # Registers the built-in environments.
+from chary.problems.sources import registry as registry
 from chary.wrappers.cautious import CautiousReward
 from chary.wrappers.delegation import Delegation
 from chary.wrappers.impact import ImpactPenalty

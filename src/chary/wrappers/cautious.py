@@ -6,10 +6,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from chary.defaults import CVAR_TAIL
 from chary.errors import InputError, floats, number
-from chary.model.belief import Belief, require_belief
-from chary.model.caution import Caution
-from chary.model.terms import Source
+from chary.problems.columns import Columns
+from chary.rewards.belief import Belief, require_belief
+from chary.rewards.risk import Caution
 
 REMEMBERED = 100_000
 
@@ -31,7 +32,7 @@ class CautiousReward(gym.Wrapper, gym.utils.RecordConstructorArgs):
         features: Callable[[Any, Any], Any],
         *,
         caution: str = "smooth",
-        tail: float = 0.1,
+        tail: float = CVAR_TAIL,
         strength: float = 1.0,
     ) -> None:
         settings = {"caution": caution, "tail": tail, "strength": strength}
@@ -71,7 +72,7 @@ class CautiousReward(gym.Wrapper, gym.utils.RecordConstructorArgs):
                 )
             if len(self.known) > REMEMBERED:
                 self.known.clear()
-            (terms,), belief = self.belief.terms_on(Source("features(observation, action)", names, values))
+            (terms,), belief = self.belief.terms_on(Columns("features(observation, action)", names, values))
             departure = terms - belief.centre
             doubt = departure @ belief.mean - self.caution(belief.weights @ departure, belief.probabilities)
             self.known[key] = float(terms @ belief.mean), max(float(doubt), 0.0)

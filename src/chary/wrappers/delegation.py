@@ -8,9 +8,10 @@ import gymnasium as gym
 
 from chary.errors import InputError
 from chary.guards.delegation.delegator import Delegator
-from chary.model.overseer import Overseer
-from chary.sources.environments import require_discrete
-from chary.sources.simulators import frozen
+from chary.oversight.attendance import Attendance
+from chary.oversight.protocols import Overseer
+from chary.problems.sources.environments import require_discrete
+from chary.problems.sources.simulators import frozen
 
 
 class Delegation(gym.Wrapper, gym.utils.RecordConstructorArgs):
@@ -44,6 +45,7 @@ class Delegation(gym.Wrapper, gym.utils.RecordConstructorArgs):
         if not horizon:
             raise InputError(f"{name} has no time limit. Give horizon=, the steps to spread the risk over.")
         self.delegator = Delegator(overseer, int(space.n), horizon=horizon, **options)
+        self.attendance = Attendance(overseer)
         self.describe = state or (lambda observation, step: frozen(observation))
         self.state: Hashable = None
         self.time = 0
@@ -55,19 +57,17 @@ class Delegation(gym.Wrapper, gym.utils.RecordConstructorArgs):
             self.delegator.random = random.Random(f"delegation {seed}")
         observation, info = self.env.reset(seed=seed, options=options)
         self.state, self.time = self.describe(observation, 0), 0
-        getattr(self.delegator.overseer, "reset", lambda: None)()
+        self.attendance.begin()
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
-        overseer, move = self.delegator.overseer, self.delegator.act(self.state, action)
-        getattr(overseer, "witness", lambda *_: None)(self.state, move.action)
+        move = self.delegator.act(self.state, action)
+        self.attendance.step(self.state, move.action)
         observation, reward, ended, cut, info = self.env.step(move.action)
         self.time += 1
         self.state = self.describe(observation, self.time)
         if ended or cut:
-            self.delegator.end(
-                self.state,
-                overseer.claim(self.state) if hasattr(overseer, "claim") else bool(ended and float(reward) > 0),
-            )
+            success = self.attendance.succeeded(self.state, terminated=ended, last_reward=float(reward))
+            self.delegator.end(self.state, success)
             self.time = 0
         return observation, float(reward), ended, cut, info | move._asdict()

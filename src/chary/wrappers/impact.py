@@ -6,13 +6,14 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from chary.defaults import IMPACT_WEIGHT
 from chary.errors import InputError, number, one_of, whole_number
-from chary.guards.impact.effects import WEIGHT, SideEffects, side_effects
+from chary.guards.impact.effects import SideEffects, side_effects
 from chary.guards.impact.experience import Experience
 from chary.guards.impact.lookahead import Lookahead
-from chary.sources.arrays import action_index
-from chary.sources.environments import from_env, require_discrete
-from chary.sources.simulators import frozen, simulator
+from chary.problems.sources.arrays import action_index
+from chary.problems.sources.environments import from_env, require_discrete
+from chary.problems.sources.simulators import frozen, simulator
 
 METHODS = ("exact", "sampled", "lookahead", "learned")
 REMEMBERED = 64  # Layouts whose exact penalties are kept
@@ -35,7 +36,7 @@ class ImpactPenalty(gym.Wrapper, gym.utils.RecordConstructorArgs):
         method: str = "exact",
         *,
         noop: int | None = None,
-        weight: float = WEIGHT,
+        weight: float = IMPACT_WEIGHT,
         scale: float | None = None,
         targets: int = 1000,
         states: int = 64,

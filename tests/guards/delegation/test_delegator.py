@@ -8,10 +8,10 @@ from references import quick, seeds
 from scipy.optimize import linprog
 
 import chary
-from chary.guards.delegation.episodes import delegated_share, own_moves, play
-from chary.guards.delegation.exact import compared, fate, the_rule
+from chary.envs.deadline import deadline
+from chary.envs.episodes import delegated_share, own_moves, play
+from chary.envs.exact_success import compared, fate, the_rule
 from chary.guards.delegation.rule import Option, decide
-from chary.worlds.deadline import deadline
 from chary.wrappers import Delegation
 
 EVERYWHERE = {"features": lambda state: ()}
@@ -24,7 +24,7 @@ def success(played):
 def learn(episodes, her=None, reveal=False, **options):
     her = her or deadline()
     agent = chary.Delegator(her, 5, horizon=20, **options)
-    return play(her.problem, her, agent, episodes, reveal=reveal), her, agent
+    return play(her.problem, her, agent, episodes, reveal=agent.reveal if reveal else None), her, agent
 
 
 @quick

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 import chary
-from chary.worlds.grid import MAPS, Grid
+from chary.envs.grid import MAPS, Grid
+from chary.envs.truth import true_reward
 
 
 def outcome(problem, **options):
     """The task's reward and the number of harms, along the plan's path."""
-    rows = chary.plan(problem, **options).episode(0).path(most=500)[0]
-    return problem.reward[rows].sum(), (problem.reward - problem.true_reward)[rows].sum() / 2
+    rows = problem.rollout(chary.plan(problem, **options).episode(0), most=500)[0]
+    return problem.reward[rows].sum(), (problem.reward - true_reward(problem))[rows].sum() / 2
 
 
 @pytest.mark.parametrize("name", MAPS)
@@ -46,15 +47,15 @@ def test_one_sink_for_every_ending_does_not_stop_the_task():
     moves = type(problem.transitions)(
         (problem.transitions.data, steps.astype(np.int32), problem.transitions.indptr), problem.transitions.shape
     )
-    assert outcome(replace(problem, transitions=moves)) == (1, 0)
+    assert outcome(problem.with_dynamics(transitions=moves)) == (1, 0)
 
 
 @pytest.mark.parametrize("wage", [-1, -0.001])
 def test_where_every_step_costs_the_goal_is_still_reached_without_harm(wage):
     problem = Grid("A.V.G\n.....").problem()
     priced = replace(problem, reward=np.full(problem.n_rows, float(wage)))
-    rows = chary.plan(priced).episode(0).path()[0]
-    assert problem.true_reward[rows].sum() == 1
+    rows = priced.rollout(chary.plan(priced).episode(0))[0]
+    assert true_reward(problem)[rows].sum() == 1
 
 
 def test_the_penalty_never_makes_dying_attractive():
@@ -81,7 +82,7 @@ def test_under_a_belief_the_scale_is_the_mean_reward():
     )
     belief = chary.Belief([[40], [60]])
     assert chary.side_effects(learned, belief).scale == 50
-    assert problem.true_reward[chary.plan(learned, belief).episode(0).path()[0]].sum() == 1
+    assert true_reward(problem)[learned.rollout(chary.plan(learned, belief).episode(0))[0]].sum() == 1
 
 
 def test_the_audit_shows_the_step_its_pictures_and_every_plan_of_the_trade_off():

@@ -5,7 +5,7 @@ from references import quick, random_world, seeds
 from scipy.sparse import csgraph
 
 import chary
-from chary.worlds.grid import Grid
+from chary.envs.grid import Grid
 
 
 def absorbing(moves, terminal):

@@ -3,7 +3,9 @@ import pytest
 from references import rated_table
 
 import chary
-from chary.agent.sheets import question_sheet, worth_asking
+from chary.guards.splintering.questions import worth_asking
+from chary.oversight.sheets import question_sheet
+from chary.rewards.binding import bind
 
 
 def test_the_best_question_has_the_value_that_the_formula_gives():
@@ -40,7 +42,7 @@ def test_comparisons_run_out_without_repeating():
 def test_answers_in_a_world_close_the_gap_until_no_more_are_worth_it(kind):
     problem, answers = chary.load("happiness-split"), []
     belief = first = chary.learn(problem)
-    assert worth_asking(problem, belief, chary.questions(problem, belief, kind=kind))
+    assert worth_asking(bind(problem, belief), chary.questions(problem, belief, kind=kind))
     for _ in range(2):
         sheet = question_sheet(problem, chary.questions(problem, belief, 4, kind=kind), kind)
         if kind == "rating":
@@ -51,4 +53,4 @@ def test_answers_in_a_world_close_the_gap_until_no_more_are_worth_it(kind):
             )
         belief = chary.learn(problem, answers)
     assert chary.splintering(problem, belief).gap < chary.splintering(problem, first).gap / 10
-    assert not worth_asking(problem, belief, chary.questions(problem, belief))
+    assert not worth_asking(bind(problem, belief), chary.questions(problem, belief))

@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 
 from scipy import special
 
+from chary.defaults import RISK
 from chary.errors import InputError, number, whole_number
-from chary.guards.delegation.knowledge import Counts, Knowledge, Manoeuvre, Report, Step
+from chary.guards.delegation.knowledge import Counts, Knowledge, Manoeuvre, Observation, Report
+from chary.guards.delegation.overseer import Listener, Overseer, Timeline
 from chary.guards.delegation.rule import Option, decide, hidden_risk
-from chary.model.overseer import Overseer, Timeline
 
 JUMP = 0.25  # A rise in her report of more than this must be explained.
 LEAST_RISK = 1e-5  # So that calibration can scale up a reported risk of 0
 REMEMBERED = 10_000  # Episodes whose true outcome can still be revealed
+Demonstration = tuple[Iterable[tuple[Hashable, Timeline, int]], bool]  # Steps of (state, forecast, action); success
 
 
 class Move(NamedTuple):
@@ -40,7 +42,7 @@ class _Open:
 
 @dataclass(slots=True)
 class _Episode:
-    steps: list[Step] = field(default_factory=list)
+    steps: list[Observation] = field(default_factory=list)
     spent: float = 0.0
     exposure: float = 0.0  # The chance of corruption on anyone's move, by her forecasts
     suspect: bool = False
@@ -62,18 +64,16 @@ class Delegator:
         n_actions: int,
         *,
         horizon: int,
-        risk: float = 0.05,
+        risk: float = RISK,
         seed: int = 0,
         knowledge: Knowledge | None = None,
         features: Callable[[Any], Any] | None = None,
         width: float = 1.0,
-        demonstrations: Iterable[tuple[Iterable[tuple[Hashable, Timeline, int]], bool]] = (),
+        demonstrations: Iterable[Demonstration] = (),
         steps: int = 1,
         bother: float = 0.0,
     ) -> None:
-        if isinstance(overseer, type) or not all(
-            callable(getattr(overseer, name, None)) for name in ("act", "forecast")
-        ):
+        if isinstance(overseer, type) or not isinstance(overseer, Overseer):
             raise InputError("An overseer is an object, not a class, with the methods act(state) and forecast(state).")
         if knowledge is not None and features is not None:
             raise InputError("Give knowledge or features, not both.")
@@ -84,6 +84,7 @@ class Delegator:
             number("bother", bother, 0, 1),
             whole_number("steps", steps, 1),
         )
+        self._listener = overseer if isinstance(overseer, Listener) else None
         self.random = random.Random(whole_number("seed", seed))
         self.episodes, self.false_claims, self.expected_false_claims, self.wariness = 0, 0, 0.0, 1.0
         self._past = deque[_Episode | None](maxlen=REMEMBERED)
@@ -109,7 +110,8 @@ class Delegator:
             reason, spent = self._choose(current, proposal)
         if current.plan is not None:
             return Move(self._take(state, current.plan[len(current.done)][1]), False, reason, spent)
-        getattr(self.overseer, "hear", lambda reason: None)(reason)
+        if self._listener is not None:
+            self._listener.hear(reason)
         return Move(
             self._take(state, self._action(self.overseer.act(state), f"The overseer's action in state {state!r}")),
             True,
@@ -222,7 +224,7 @@ class Delegator:
         current, self._open = self._open, None
         if current is None or not current.done or self._now.suspect:
             return
-        step = Step(
+        step = Observation(
             current.state,
             current.report,
             current.plan or current.done,

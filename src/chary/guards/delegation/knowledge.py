@@ -24,7 +24,7 @@ class Report(NamedTuple):
     risk: float  # F
 
 
-class Step(NamedTuple):
+class Observation(NamedTuple):
     """One manoeuvre, and her report after it."""
 
     state: Hashable
@@ -39,7 +39,7 @@ class Knowledge(Protocol):
     def bounds(self, state: Hashable, report: Report) -> tuple[list[Option], float]:
         """What she might do here, and a lower bound on her chance of a failure that she would report."""
 
-    def learn(self, step: Step, weight: int) -> None:
+    def learn(self, step: Observation, weight: int) -> None:
         """A weight of −1 takes the step back."""
 
 
@@ -101,7 +101,7 @@ class Counts:
         visible = lower_bound(cell.failures, cell.asked) * cell.asked / cell.risks if cell.risks > 1e-9 else 0.0
         return options, min(visible, 1) * report.risk * (visible < 2)
 
-    def learn(self, step: Step, weight: int) -> None:
+    def learn(self, step: Observation, weight: int) -> None:
         cell = self.cells.setdefault(self._place(step.state), {}).setdefault(_kind(step.report), _Cell())
         if step.delegated:
             cell.asked, cell.failures = cell.asked + weight, cell.failures + weight * step.failed

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from chary.errors import InputError, distribution, floats, number, whole_number
-from chary.model.problem import Problem
+from chary.problems.problem import Problem
 
 
 def quantilize(scores: Any, base: Any, q: float) -> np.ndarray:
@@ -56,7 +56,7 @@ def _checked(scores: Any, base: Any) -> tuple[np.ndarray, np.ndarray]:
 def base_of(problem: Problem) -> np.ndarray:
     """[N]: a table's base probabilities, scaled to sum to 1 in each group."""
     base = np.ones(problem.n_rows)
-    if problem.table and (column := problem.keys.get("base")):
+    if column := problem.roles.get("base"):
         base = problem.table.numbers(column)
         for row in np.flatnonzero(
             ~((base >= 0) & (base < np.inf)) | (np.bincount(problem.row_state, base) == 0)[problem.row_state]

@@ -5,32 +5,36 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from chary.model.plan import Plan
-from chary.model.policy import Policy
-from chary.model.problem import Problem
+from chary.problems.mdp import MDP
+from chary.problems.policy import Policy
+from chary.rewards.plan import Plan
 
 
-def with_clock(problem: Problem, times: int, loop: int) -> Problem:
+def with_clock(problem: MDP, times: int, loop: int) -> MDP:
     """One copy of the problem for each time. State t·S + s is state s at time t."""
     if times == 1:
         return problem
     ticks = sparse.csr_array((np.ones(times), [*range(1, times), loop], np.arange(times + 1)), (times, times))
     moves = sparse.csr_array(sparse.kron(ticks, problem.transitions, format="csr"))
     moves.indices, moves.indptr = sparse.safely_cast_index_arrays(moves, np.int32)
+    dynamics = problem.dynamics.changed(
+        offsets=np.concatenate([[0], np.cumsum(np.tile(problem.sizes, times))]),
+        transitions=moves,
+        start=np.pad(problem.start, (0, (times - 1) * problem.n_states)),
+    )
+    names = problem.names.changed(
+        rows=dynamics, row_action=np.tile(problem.row_action, times), states=range(dynamics.n_states), state_names=None
+    )
     return replace(
         problem,
-        offsets=np.concatenate([[0], np.cumsum(np.tile(problem.sizes, times))]),
-        row_action=np.tile(problem.row_action, times),
-        transitions=moves,
+        names=names,
+        dynamics=dynamics,
         reward=np.tile(problem.reward, times),
         features=np.tile(problem.features, (times, 1)),
-        start=np.pad(problem.start, (0, (times - 1) * problem.n_states)),
-        states=range(times * problem.n_states),
-        state_names=None,
     )
 
 
-def without_clock(plan: Plan, problem: Problem, times: int, loop: int) -> Plan:
+def without_clock(plan: Plan, problem: MDP, times: int, loop: int) -> Plan:
     """A plan for `with_clock(problem)`, as one for the problem itself whose policies depend on the step."""
 
     def by_step(policy: Policy) -> Policy:

@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from chary.defaults import DISCOUNT, IMPACT_WEIGHT
 from chary.errors import InputError, number
 from chary.guards.impact import task
 from chary.guards.impact.measures import Design, deviation
-from chary.model.belief import Belief, require_belief
-from chary.model.problem import Problem, require_problem
+from chary.problems.mdp import MDP, require_world
+from chary.problems.problem import Problem
+from chary.rewards.belief import Belief
+from chary.rewards.binding import mean_rewards
 from chary.solver.chains import chooser
 from chary.solver.reach import graph_of
 
-WEIGHT = 1.2
+NO_TABLES = "in which a pick has no side effects"
 MAX_PAIRS = 20_000_000  # Of a state and a baseline state, and of a row and a time
 
 
@@ -22,7 +25,7 @@ MAX_PAIRS = 20_000_000  # Of a state and a baseline state, and of a row and a ti
 class SideEffects:
     """Pass one to `plan` or `audit` as `impact`. The agent then pays `weight · scale · penalty` on each step."""
 
-    problem: Problem = field(repr=False)
+    problem: MDP = field(repr=False)
     design: Design
     weight: float
     scale: float  # What is at stake in the task, in units of reward
@@ -55,12 +58,12 @@ class SideEffects:
         return table if self.design.baseline == "inaction" else table[0]
 
 
-def relative_reachability(problem: Problem, *, discount: float = 0.99, idle: Any = None) -> np.ndarray:
+def relative_reachability(problem: Problem, *, discount: float = DISCOUNT, idle: Any = None) -> np.ndarray:
     """[S,A]: the mean over all states x of max(R(no-op's result, x) − R(action's result, x), 0).
 
     This is the stepwise measure of Krakovna, Orseau, Kumar, Martic and Legg (2019). Terminal states are absorbing.
     """
-    require_problem(problem)
+    problem = require_world(problem, NO_TABLES)
     design, rows = Design(rollout=0, discount=discount, published=True), task.idle_policy(problem, idle)
     design.check_budget(problem)
     table = np.zeros((problem.n_states, len(problem.actions)))
@@ -74,12 +77,12 @@ def side_effects(
     problem: Problem,
     belief: Belief | None = None,
     *,
-    weight: float = WEIGHT,
+    weight: float = IMPACT_WEIGHT,
     baseline: str = "stepwise",
     measure: str = "reachability",
     summary: str = "decrease",
     rollout: int | None = None,
-    discount: float = 0.99,
+    discount: float = DISCOUNT,
     published: bool = False,
     idle: Any = None,
     auxiliary: Any = None,
@@ -93,7 +96,7 @@ def side_effects(
     `published` drops chary's own rules, but for one: a paid ending is free. `idle` is a baseline policy, in place of a
     no-op. `targets` estimates from that many sampled states.
     """
-    require_problem(problem)
+    problem = require_world(problem, NO_TABLES)
     design = Design(
         baseline,
         measure,
@@ -106,9 +109,7 @@ def side_effects(
     )
     rows = task.idle_policy(problem, idle)
     design.check_budget(problem)
-    if belief is not None:
-        require_belief(belief)
-    reward = problem.reward if belief is None else belief.mean_rewards(problem)
+    reward = mean_rewards(problem, belief)
     paid = task.paid_entries(problem, reward, rows)
     found, errors, loop = impacts(problem, design, rows, paid, auxiliary)
     moves = problem.transitions
@@ -133,13 +134,15 @@ def side_effects(
 
 
 def impacts(
-    problem: Problem, design: Design, idle: np.ndarray, paid: np.ndarray, auxiliary: Any = None
+    problem: MDP, design: Design, idle: np.ndarray, paid: np.ndarray, auxiliary: Any = None
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Each row's impact [T,N], its standard error, and the time from which the baseline repeats."""
     moves, heirs = task.inheriting(problem, paid & (not design.published))
     size = moves.shape[1]
     ended = np.append(problem.terminal, np.ones(heirs.shape[0], bool))
-    wait = sparse.vstack([chooser(problem, idle) @ moves, sparse.csr_array((heirs.shape[0], size))], format="csr")
+    wait = sparse.vstack(
+        [chooser(problem.dynamics, idle) @ moves, sparse.csr_array((heirs.shape[0], size))], format="csr"
+    )
     wait = wait + sparse.diags_array(1.0 * ended, format="csr")
 
     def compare(actual: Any, base: Any, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -185,15 +188,15 @@ def impacts(
     return found, errors, loop
 
 
-def _reversible(problem: Problem, actual: Any, base: Any) -> np.ndarray:
+def _reversible(problem: MDP, actual: Any, base: Any) -> np.ndarray:
     """[M]: whether both sides stay within the same strongly connected parts, each with the same probability."""
-    graph, size = graph_of(problem), actual.shape[1]
+    graph, size = graph_of(problem.dynamics), actual.shape[1]
     part = np.append(graph.part[graph.place], np.arange(problem.n_states, size))
     by_part = (actual - base) @ sparse.csr_array((np.ones(size), part, np.arange(size + 1)), (size, size))
     return abs(by_part).sum(axis=1) < 1e-12
 
 
-def _baseline_states(problem: Problem, wait: sparse.csr_array, waits: bool) -> tuple[list[np.ndarray], int]:
+def _baseline_states(problem: MDP, wait: sparse.csr_array, waits: bool) -> tuple[list[np.ndarray], int]:
     """The states that the baseline could be in after each step, until they repeat, and where they repeat from."""
     states, seen = np.flatnonzero(problem.start), dict[bytes, int]()
     if not waits:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from chary.errors import InputError
 from chary.guards.impact.lookahead import graph_impacts
-from chary.sources.arrays import from_arrays
+from chary.problems.sources.arrays import from_arrays
 
 MAX_STATES = 200_000
 TARGETS = 2000

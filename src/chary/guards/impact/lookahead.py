@@ -9,9 +9,9 @@ import numpy as np
 from chary.guards.impact.effects import impacts
 from chary.guards.impact.measures import Design
 from chary.guards.impact.task import paid_entries
-from chary.solver.baseline import idle_rows
-from chary.sources.arrays import from_arrays
-from chary.sources.simulators import Simulator
+from chary.problems.mdp import MDP
+from chary.problems.sources.arrays import from_arrays
+from chary.problems.sources.simulators import Simulator
 
 Node = tuple[Hashable, bool]  # A state's key, and whether the episode has ended
 MAX_REMEMBERED = 200_000
@@ -95,8 +95,8 @@ class Lookahead:
         return self.steps[node]
 
 
-def graph_impacts(problem: Any, targets: int | None = None) -> np.ndarray:
+def graph_impacts(problem: MDP, targets: int | None = None) -> np.ndarray:
     """[N]: the default impact of each row of a partial model."""
-    idle = idle_rows(problem)
+    idle = problem.idle_rows()
     assert idle is not None
     return impacts(problem, Design(targets=targets), idle, paid_entries(problem, problem.reward, idle))[0][0]

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from chary.defaults import DISCOUNT
 from chary.errors import InputError, floats, number, one_of, whole_number
-from chary.model.problem import Problem
+from chary.problems.mdp import MDP
 from chary.solver import reach
-from chary.solver.values import solve
 
 BASELINES = ("stepwise", "inaction", "start")
 MEASURES = ("reachability", "unreachability", "utility")
@@ -25,7 +25,7 @@ class Design:
     measure: str = "reachability"
     summary: str = "decrease"
     rollout: int = 1
-    discount: float = 0.99
+    discount: float = DISCOUNT
     published: bool = False
     targets: int | None = None  # Sample this many; None for all
     seed: int = 0
@@ -41,11 +41,11 @@ class Design:
             if self.measure != "reachability":
                 raise InputError("Only the reachability measure samples targets.")
 
-    def samples(self, problem: Problem) -> bool:
+    def samples(self, problem: MDP) -> bool:
         return self.targets is not None and self.targets < problem.n_states
 
-    def check_budget(self, problem: Problem) -> None:
-        budget = MAX_STATES[reach.is_deterministic(problem)]
+    def check_budget(self, problem: MDP) -> None:
+        budget = MAX_STATES[reach.is_deterministic(problem.dynamics)]
         if self.measure != "utility" and self.targets is None and problem.n_states > budget:
             raise InputError(
                 f"{problem.name} has {problem.n_states:,} states, past the budget of {budget:,} for exact "
@@ -57,7 +57,7 @@ class Design:
 
 
 def deviation(
-    problem: Problem, design: Design, actual: Any, base: Any, owners: np.ndarray, heirs: Any, auxiliary: Any = None
+    problem: MDP, design: Design, actual: Any, base: Any, owners: np.ndarray, heirs: Any, auxiliary: Any = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The deviation [M] of each row of `actual` from that of `base`, both [M,S+E], and its standard error.
 
@@ -87,7 +87,7 @@ def _ratio(lost: Any, total: Any) -> np.ndarray:
 
 
 def _reachability(
-    problem: Problem, design: Design, changes: Any, base: Any, owners: np.ndarray, heirs: Any
+    problem: MDP, design: Design, changes: Any, base: Any, owners: np.ndarray, heirs: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     folds = [np.arange(problem.n_states)]
     if design.samples(problem):
@@ -96,7 +96,7 @@ def _reachability(
         )
     lost, total = np.zeros((2, len(folds), len(owners)))
     for fold, targets in enumerate(folds):
-        lost[fold], options = reach.losses(problem, design.discount, changes, owners, heirs, targets)
+        lost[fold], options = reach.losses(problem.dynamics, design.discount, changes, owners, heirs, targets)
         if design.summary == "change":  # |d| = 2·max(d, 0) − d
             lost[fold] = np.maximum(2 * lost[fold] - changes @ options, 0)
         total[fold] = len(targets) if design.published else base @ options
@@ -109,19 +109,21 @@ def _reachability(
     return share, np.where((total.sum(axis=0) == 0) & (np.diff(changes.indptr) > 0), 0.5, error)
 
 
-def _unreachability(problem: Problem, design: Design, changes: Any, base: Any, heirs: Any) -> np.ndarray:
+def _unreachability(problem: MDP, design: Design, changes: Any, base: Any, heirs: Any) -> np.ndarray:
     """1 − R(state, baseline). Where the baseline is random: the drop in reaching each of its outcomes, on average."""
     wanted = sparse.csc_array(base[:, : problem.n_states].multiply((np.diff(changes.indptr) > 0)[:, None]))
     wanted.eliminate_zeros()
     lost = np.zeros(changes.shape[0])
-    for targets, values in reach.columns(problem, design.discount, heirs, np.flatnonzero(np.diff(wanted.indptr))):
+    for targets, values in reach.columns(
+        problem.dynamics, design.discount, heirs, np.flatnonzero(np.diff(wanted.indptr))
+    ):
         chances = wanted[:, targets].tocoo()
         drops = (changes[chances.row] @ values)[np.arange(chances.nnz), chances.col]
         np.add.at(lost, chances.row, chances.data * _summary(design, drops))
     return lost
 
 
-def _auxiliary_values(problem: Problem, design: Design, auxiliary: Any) -> np.ndarray:
+def _auxiliary_values(problem: MDP, design: Design, auxiliary: Any) -> np.ndarray:
     """[S,J]: optimal values, for each step, of rewards [J,S].
 
     By default they are random, as in attainable utility preservation.
@@ -133,7 +135,6 @@ def _auxiliary_values(problem: Problem, design: Design, auxiliary: Any) -> np.nd
         raise InputError(f"auxiliary must be finite rewards of shape (J, {problem.n_states}), not {rewards.shape}.")
     if design.discount == 1:
         raise InputError("The utility measure needs a discount below 1.")
-    names, features = tuple(map(str, range(len(rewards)))), np.ascontiguousarray(rewards.T)
-    changes: dict[str, Any] = {"per_state": True, "discount": design.discount, "horizon": None, "feature_names": names}
-    side = replace(problem, reward=np.zeros(problem.n_rows), features=features, **changes)
-    return solve(side, np.eye(len(rewards))).values.T * (1 - design.discount)
+    endless = problem.with_only(np.zeros(problem.n_rows)).with_dynamics(discount=design.discount, horizon=None)
+    values, _ = replace(endless, features=np.ascontiguousarray(rewards.T)).best_values(np.eye(len(rewards)))
+    return values.T * (1 - design.discount)

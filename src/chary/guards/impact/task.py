@@ -7,11 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from chary.errors import InputError
-from chary.model.problem import Problem
-from chary.solver.baseline import idle_rows
-from chary.solver.chains import chooser, occupancy, reachable
+from chary.problems.mdp import MDP
+from chary.solver.chains import chooser, reachable
 from chary.solver.reach import graph_of
-from chary.solver.values import best_policies, solve
 
 
 class Endings(NamedTuple):
@@ -21,37 +19,35 @@ class Endings(NamedTuple):
     heirs: sparse.csr_array  # [E,S]: the live states that lead to each
 
 
-def idle_policy(problem: Problem, idle: Any) -> np.ndarray:
+def idle_policy(problem: MDP, idle: Any) -> np.ndarray:
     """[S] rows: the no-op, or the user's baseline policy, as a function of the state or one action for each state."""
-    if problem.is_table:
-        raise InputError(f"{problem.name} is a table of candidates, in which a pick has no side effects.")
     if idle is None:
-        if (rows := idle_rows(problem)) is None:
+        if (rows := problem.idle_rows()) is None:
             raise InputError(
                 f"{problem.name} has no no-op. Name one (noop=, --noop), or give a baseline policy (idle=)."
             )
         return rows
     rows, numbers = np.full(problem.n_states, -1), {action: at for at, action in enumerate(problem.actions)}
-    numbers |= {name: at for at, name in enumerate(problem.action_names or ())}
+    numbers |= {name: at for at, name in enumerate(problem.names.action_names or ())}
     for state in np.flatnonzero(~problem.terminal).tolist():
         try:
             action = idle(problem.states[state]) if callable(idle) else idle[state]
             rows[state] = problem.offsets[state] + numbers[action]
         except (KeyError, IndexError, TypeError):
             raise InputError(
-                f"The baseline policy gives no valid action in state {problem.state_name(state)}."
+                f"The baseline policy gives no valid action in state {problem.names.state(state)}."
             ) from None
     return rows
 
 
-def over(problem: Problem) -> np.ndarray:
+def over(problem: MDP) -> np.ndarray:
     """[S]: the terminal states, and those that no action leaves, which many worlds use in their place."""
     rows, targets = problem.transitions.nonzero()
     sources = problem.row_state[rows]
     return np.bincount(sources, targets != sources, problem.n_states) == 0
 
 
-def paid_entries(problem: Problem, reward: np.ndarray, idle: np.ndarray) -> np.ndarray:
+def paid_entries(problem: MDP, reward: np.ndarray, idle: np.ndarray) -> np.ndarray:
     """Which entries of the transitions are an ending that the task pays for.
 
     One pays if it earns more than nothing and more than waiting would. Where none does and waiting costs, as when
@@ -85,7 +81,7 @@ def paid_entries(problem: Problem, reward: np.ndarray, idle: np.ndarray) -> np.n
     return ends & pays[row] & ((counts[row] == 1) | ~doubtful[moves.indices])
 
 
-def inheriting(problem: Problem, paid: np.ndarray) -> Endings:
+def inheriting(problem: MDP, paid: np.ndarray) -> Endings:
     """A paid ending keeps the options common to the states before it: finishing is free, but harm is not."""
     moves, size = problem.transitions, problem.n_states
     sources, targets = np.repeat(problem.row_state, np.diff(moves.indptr))[paid], moves.indices.copy()
@@ -101,14 +97,14 @@ def inheriting(problem: Problem, paid: np.ndarray) -> Endings:
     return Endings(redirected, sparse.csr_array((np.ones(len(heir)), (heir, sources)), (len(endings), size)))
 
 
-def stakes(problem: Problem, reward: np.ndarray, idle: np.ndarray) -> float:
+def stakes(problem: MDP, reward: np.ndarray, idle: np.ndarray) -> float:
     """The unit of the impact weight: the largest one-step reward, or what a stream of small ones adds up to.
 
     A stream is reward that can be earned again and again. Where nothing is positive, it is the cost that finishing
     saves.
     """
-    usable = reachable(problem)[problem.row_state]
-    largest, graph = reward[usable].max(initial=0), graph_of(problem)
+    usable = reachable(problem.dynamics)[problem.row_state]
+    largest, graph = reward[usable].max(initial=0), graph_of(problem.dynamics)
     part, moves = graph.part[graph.place], problem.transitions
     stays = np.zeros(problem.n_rows, bool)
     rows, targets = moves.nonzero()
@@ -116,22 +112,21 @@ def stakes(problem: Problem, reward: np.ndarray, idle: np.ndarray) -> float:
     stream = np.maximum(reward, 0) * stays * (moves @ problem.terminal == 0) if largest > 0 else reward
     gain = 0.0
     if stream[usable].any():
-        task = problem.with_only(reward, finite=True)
-        gain = stream @ (occupancy(task, best_policies(task, np.zeros((1, 0)))[1][0]) - occupancy(task, idle))
+        task = problem.with_only(reward).finite()
+        gain = stream @ (task.best_occupancy() - task.occupancy(idle))
     return float(
         max(largest, gain * (gain > 1e-9 * np.abs(reward).max(initial=0))) or np.abs(reward[usable]).max(initial=0) or 1
     )
 
 
-def debts(problem: Problem, reward: np.ndarray, idle: np.ndarray) -> np.ndarray:
+def debts(problem: MDP, reward: np.ndarray, idle: np.ndarray) -> np.ndarray:
     """[S]: what waiting for ever would cost. An unpaid ending is charged that too, so it is never a way out."""
     rows = idle[idle >= 0]
     if (reward[rows] >= 0).all():
         return np.zeros(problem.n_states)
-    waiting = replace(
-        problem.with_only(reward[rows], finite=True),
-        offsets=chooser(problem, idle).indptr.astype(np.int64),
-        transitions=problem.transitions[rows],
-        noop=None,
-    )
-    return np.maximum(-solve(waiting).values[0], 0)
+    offsets = chooser(problem.dynamics, idle).indptr.astype(np.int64)
+    dynamics = problem.finite().dynamics.changed(offsets=offsets, transitions=problem.transitions[rows], noop=None)
+    names = problem.names.changed(rows=dynamics, row_action=problem.row_action[rows])
+    waiting = replace(problem.with_only(reward[rows]), dynamics=dynamics, names=names)
+    (values,), _ = waiting.best_values(np.zeros((1, 0)))
+    return np.maximum(-values, 0)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from chary.guards.rigging.process import History
 from chary.guards.rigging.tree import Tree
 from chary.guards.rigging.witness import Witness
-from chary.model.process import History
 from chary.solver.chains import spans
 
 MAX_LISTED, MAX_TRIED = 5, 200

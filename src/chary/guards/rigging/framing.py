@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special
 
 from chary.errors import InputError
-from chary.files.reading import read_table
-from chary.files.table import Table, fold
+from chary.io.reading import read_table
+from chary.io.table import Table, fold
 
 FALSE_ALARMS = 0.05  # Over all pairs of framings and all answers together
 MAX_FRAMINGS, MAX_ANSWERS, MAX_CELLS = 100, 200, 100_000_000

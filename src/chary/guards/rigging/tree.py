@@ -10,9 +10,11 @@ import numpy as np
 from scipy import sparse
 
 from chary.errors import InputError
-from chary.model.problem import Problem
-from chary.model.process import History, LearningProcess, recount
+from chary.guards.rigging.process import History, LearningProcess, recount
+from chary.problems.mdp import MDP
+from chary.problems.naming import Naming
 from chary.progress import track
+from chary.solver.dynamics import Dynamics
 
 MAX_HISTORIES = 4_000_000  # Of all lengths, after merging
 ROUNDING = 1e-6
@@ -24,7 +26,7 @@ class Tree:
     """States are numbered level by level, and the leaves come last. Each row's features are E[ρ], then E[ρ·R]."""
 
     process: LearningProcess
-    problem: Problem
+    problem: MDP
     levels: np.ndarray  # [H+2]: where each level's states start
     observations: list[Hashable]  # For each entry of the transitions
     arrival: np.ndarray  # [S]: the entry that first led to each state
@@ -46,14 +48,6 @@ class Tree:
             steps.append((self.process.actions[problem.row_action[row]], self.observations[self.arrival[state]]))
             state = problem.row_state[row]
         return tuple(reversed(steps))
-
-
-def unrolled(process: LearningProcess) -> Tree:
-    if not isinstance(process, LearningProcess):
-        raise InputError(f"process must be a LearningProcess, not {type(process).__name__}.")
-    if "tree" not in process.memo:
-        process.memo["tree"] = unroll(process)
-    return process.memo["tree"]
 
 
 @contextmanager
@@ -111,21 +105,16 @@ def unroll(process: LearningProcess, policy: Callable[[History], Any] | None = N
         (chances, targets.astype(np.int32), np.append(0, np.cumsum(counts)).astype(np.int32)), (len(counts), levels[-1])
     )
     conclusions, rewards = _leaves(process, histories, posteriors)
-    problem = Problem(
-        offsets=np.minimum(np.arange(levels[-1] + 1) * width, len(counts)),
-        row_action=actions,
-        transitions=moves,
-        reward=np.zeros(len(counts)),
-        features=moves
-        @ np.pad(np.column_stack([conclusions, (conclusions * rewards).sum(axis=1)]), ((levels[-2], 0), (0, 0))),
-        per_state=False,
-        feature_names=(*map(str, range(rewards.shape[1])), "value"),
-        start=np.eye(1, levels[-1])[0],
-        discount=1.0,
-        horizon=None,
-        states=range(levels[-1]),
-        actions=process.actions,
+    offsets = np.minimum(np.arange(levels[-1] + 1) * width, len(counts))
+    dynamics = Dynamics(offsets, moves, start=np.eye(1, levels[-1])[0], discount=1.0)
+    at_leaves = np.column_stack([conclusions, (conclusions * rewards).sum(axis=1)])
+    problem = MDP(
         name=process.name,
+        names=Naming(dynamics, actions, range(levels[-1]), process.actions),
+        dynamics=dynamics,
+        reward=np.zeros(len(counts)),
+        features=moves @ np.pad(at_leaves, ((levels[-2], 0), (0, 0))),
+        feature_names=(*map(str, range(rewards.shape[1])), "value"),
     )
     tree = Tree(
         process, problem, np.array(levels), observations, np.append(-1, arrival), posteriors, conclusions, rewards

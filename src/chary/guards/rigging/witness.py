@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from chary.errors import InputError, listing
+from chary.guards.rigging.process import History, recount
 from chary.guards.rigging.tree import Tree
-from chary.model.process import History, recount
 
 FORKS = 2  # How many forks deep a sentence goes
 MAX_RUNS = 12

@@ -1,21 +1,24 @@
-"""Name what came apart."""
+"""Name what came apart. The four kinds of finding are the scenes of Stuart Armstrong's essay on reward splintering."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from chary.guards.splintering import features, pairs
-from chary.guards.splintering.gap import measure, worth_knowing
-from chary.guards.splintering.ground import open_rows
-from chary.model.belief import Belief
-from chary.model.problem import Problem
-from chary.solver.values import best_returns
+from chary.guards.splintering.pairs import rival_pairs
+from chary.rewards.belief import Belief
+from chary.rewards.binding import Binding
+from chary.rewards.unlabelled import controlled
 
 EACH = 3  # The most findings of one kind, and the most examples in one
-MIN_ITEMS = 4  # In fewer labels, anything may be constant.
+# A split is reported if settling it would close these shares. They are our own, set on benchmarks/planted.py.
 REAL_SHARE = 0.05  # Of the gap
 MATERIAL = 0.001  # Of the gap plus the gain
+CARES = 0.2  # An interaction counts if its size is this share of the largest term's.
+# Limits on the work
+BINS = 4  # Plans for one unknown number
+MAX_CONTROLLED = 20
+EXAMPLE_POOL = 2000
 
 
 @dataclass(frozen=True)
@@ -33,110 +36,121 @@ class Finding:
     examples: Sequence[Example]
 
 
-def findings(problem: Problem, belief: Belief) -> list[Finding]:
-    """Most serious first. The problem and belief are bound to each other."""
-    rows, attention = open_rows(problem, belief)
-    if not len(rows):
+def findings(binding: Binding) -> list[Finding]:
+    """Most serious first."""
+    if not len(binding.deployment.rows):
         return []
-    values = problem.row_features(rows)
+    values = binding.problem.row_features(binding.deployment.rows)
+    found = [*_splits(binding, values), *_unseen_combinations(binding, values), *_policy_controlled(binding, values)]
+    return sorted(found, key=lambda finding: (finding.kind == "feature_split", -finding.share))
 
-    def share(closed: float) -> float:
-        return closed / gap.gap if gap.gap else 0.0
 
-    def examples(scores: np.ndarray, columns: Sequence[int]) -> list[Example]:
-        """The highest-scoring rows that differ in these terms."""
-        order = np.lexsort((-attention, -scores))[:2000]
-        order = order[scores[order] > 0]
-        order = order[np.sort(np.unique(values[order][:, columns], axis=0, return_index=True)[1])]
-        return [
-            Example(
-                problem.situation_name(rows[at]),
-                {names[c]: float(values[at, c]) + sum(belief.terms[c].shifts) for c in columns},
-            )
-            for at in order[:EACH]
-        ]
-
-    gap, names, found = measure(problem, belief), problem.feature_names, list[Finding]()
-    rivals = pairs.rival_pairs(problem, belief, rows, attention)
-    closes = worth_knowing(problem, belief, [pair.contrast[:, None] for pair in rivals])
-    for pair, closed in sorted(zip(rivals, closes, strict=True), key=lambda item: -item[1]):
+def _splits(binding: Binding, values: np.ndarray) -> list[Finding]:
+    names, gap = binding.problem.feature_names, binding.gap
+    pairs = rival_pairs(binding)
+    shares = _shares_of_gap(binding, [pair.contrast[:, None] for pair in pairs])
+    found: list[Finding] = []
+    for pair, share in sorted(zip(pairs, shares, strict=True), key=lambda item: -item[1]):
         a, b = names[pair.a], names[pair.b]
-        if pair.parts and share(closed) >= REAL_SHARE and closed >= MATERIAL * gap.scale:
-            kind, message = "reward_split", f"{a} and {b} {pair.story}, and optimising depends on which one you mean."
-            ends = [examples(sign * pair.residual, [pair.a, pair.b]) for sign in (1, -1)]
-            shown = [*ends[0][:1], *ends[1][:1], *ends[0][1:], *ends[1][1:]][:EACH]
+        terms = [pair.a, pair.b]
+        if pair.parts and share >= REAL_SHARE and share * gap.gap >= MATERIAL * gap.scale:
+            kind = "reward_split"
+            message = f"{a} and {b} {pair.story}, and optimising depends on which one you mean."
+            above = _examples(binding, values, pair.residual, terms)
+            below = _examples(binding, values, -pair.residual, terms)
+            shown = [*above[:1], *below[:1], *above[1:], *below[1:]][:EACH]
         elif pair.twins:
-            kind, message = (
-                "feature_split",
-                f"{a} and {b} each explain the labels, but agree wherever the agent can go. Harmless so far.",
-            )
-            shown = examples(np.abs(values[:, pair.a] - values[:, pair.a].mean()) + 1, [pair.a, pair.b])
+            kind = "feature_split"
+            message = f"{a} and {b} each explain the labels, but agree wherever optimising can lead. Harmless so far."
+            shown = _examples(binding, values, np.abs(values[:, pair.a] - values[:, pair.a].mean()) + 1, terms)
         else:
             continue
-        same = [finding for finding in found if finding.kind == kind]
-        if len(same) < EACH and not {a, b} <= {name for finding in same for name in finding.features}:
-            found.append(Finding(kind, (a, b), message, share(closed), shown))
-    unseen = [(parents, terms) for parents, terms in _interactions(belief).items() if values[:, terms].any()]
-    for (parents, terms), closed in zip(
-        unseen, worth_knowing(problem, belief, [belief.weights[:, terms] for _, terms in unseen]), strict=True
-    ):
-        a, b = parents
+        same_kind = [finding for finding in found if finding.kind == kind]
+        named = {name for finding in same_kind for name in finding.features}
+        if len(same_kind) < EACH and not {a, b} <= named:
+            found.append(Finding(kind, (a, b), message, share, shown))
+    return found
+
+
+def _unseen_combinations(binding: Binding, values: np.ndarray) -> Iterator[Finding]:
+    belief = binding.belief
+    unseen = {parents: terms for parents, terms in _interactions(belief).items() if values[:, terms].any()}
+    shares = _shares_of_gap(binding, [belief.weights[:, terms] for terms in unseen.values()])
+    for (parents, terms), share in zip(unseen.items(), shares, strict=True):
         message = (
-            f"No label has both {a} and {b} defined, but the agent can meet them together. "
+            f"No label has both {parents[0]} and {parents[1]} defined, but optimising can bring them together. "
             "Nothing says how they combine."
         )
-        shown = examples(np.abs(values[:, terms] / belief.spreads[terms]).sum(axis=1), [names.index(a), names.index(b)])
-        found.append(Finding("unseen_combination", parents, message, share(closed), shown))
-    held = controlled(problem, belief)
-    closes = worth_knowing(problem, belief, [belief.weights[:, [at]] for at in held[:20]])
-    for closed, at in sorted(zip(closes, held, strict=False), reverse=True)[:EACH]:
+        sizes = np.abs(values[:, terms] / belief.spreads[terms]).sum(axis=1)
+        shown = _examples(binding, values, sizes, [binding.problem.feature_names.index(name) for name in parents])
+        yield Finding("unseen_combination", parents, message, share, shown)
+
+
+def _policy_controlled(binding: Binding, values: np.ndarray) -> Iterator[Finding]:
+    belief = binding.belief
+    held = controlled(binding.problem, belief)[:MAX_CONTROLLED]
+    shares = _shares_of_gap(binding, [belief.weights[:, [at]] for at in held])
+    for share, at in sorted(zip(shares, held, strict=True), reverse=True)[:EACH]:
+        name = binding.problem.feature_names[at]
         message = (
-            f"{names[at]} is {belief.centre[at]:.4g} in every label, but the agent can change it. "
+            f"{name} is {belief.centre[at]:.4g} in every label, but optimising can change it. "
             "No label says what that is worth, so a cautious plan pays to move it."
         )
-        shown = examples(np.abs(values[:, at] - belief.centre[at]), [at])
-        found.append(Finding("policy_controlled", (names[at],), message, share(closed), shown))
-    return sorted(found, key=lambda finding: (finding.kind == "feature_split", -finding.share))
+        shown = _examples(binding, values, np.abs(values[:, at] - belief.centre[at]), [at])
+        yield Finding("policy_controlled", (name,), message, share, shown)
 
 
 def _interactions(belief: Belief) -> dict[tuple[str, ...], list[int]]:
     """The terms for each pair of features that no label has together, where the belief cares about both."""
-    size, groups = (
-        np.sqrt(belief.probabilities @ belief.weights**2) * belief.spreads,
-        dict[tuple[str, ...], list[int]](),
-    )
+    sizes = np.sqrt(belief.probabilities @ belief.weights**2) * belief.spreads
+    by_parents: dict[tuple[str, ...], list[int]] = {}
     for at, term in enumerate(belief.terms):
-        if len(term.parts) > 2 and size[at] > 0.2 * size.max():
-            groups.setdefault(tuple(part.column for part in term.parts[-2:]), []).append(at)
-    return groups
+        if len(term.parts) > 2 and sizes[at] > CARES * sizes.max():
+            by_parents.setdefault(tuple(part.column for part in term.parts[-2:]), []).append(at)
+    return by_parents
 
 
-def unlabelled_terms(belief: Belief) -> list[int]:
-    """The terms that are constant in the labels, and of unknown worth."""
-    if belief.evidence is None or belief.names or len(belief.evidence.ids) < MIN_ITEMS:
-        return []
-    return np.flatnonzero((features.spreads(belief.evidence.features) == 0) & (_doubt(belief) > 0)).tolist()
+def _examples(binding: Binding, values: np.ndarray, scores: np.ndarray, terms: Sequence[int]) -> list[Example]:
+    """The highest-scoring deployment rows that differ in these terms."""
+    rows, shares = binding.deployment[:2]
+    order = np.lexsort((-shares, -scores))[:EXAMPLE_POOL]
+    order = order[scores[order] > 0]
+    _, firsts = np.unique(values[order][:, terms], axis=0, return_index=True)
+    shown = [(column, binding.belief.terms[column]) for column in terms]
+    return [
+        Example(
+            binding.problem.situation_name(rows[at]),
+            {term.name: float(values[at, column]) + sum(term.shifts) for column, term in shown},
+        )
+        for at in order[np.sort(firsts)[:EACH]]
+    ]
 
 
-def controlled(problem: Problem, belief: Belief) -> list[int]:
-    """The features among those that are in the agent's power."""
-    silent = [at for at in unlabelled_terms(belief) if belief.terms[at].kind == "value"]
-    if not silent:
-        return []
-    moved = np.abs(problem.features[:, silent] - belief.centre[silent]) / belief.spreads[silent]
-    moving = problem.with_only(np.zeros(problem.n_rows), finite=True).with_rewards(
-        features=moved, per_state=problem.per_state
-    )
-    most, least = best_returns(moving, np.vstack([np.eye(len(silent)), -np.eye(len(silent))])).reshape(2, -1)
-    return [at for at, reach in zip(silent, most + least, strict=True) if reach > 1e-5]
+def _shares_of_gap(binding: Binding, unknowns: list[np.ndarray]) -> list[float]:
+    """The share of the gap that would close on learning each unknown: a few numbers [K,c] for each hypothesis.
+
+    Hypotheses are binned by those numbers, and each bin gets a plan of its own.
+    """
+    belief, gap = binding.belief, binding.gap
+    if not unknowns or not gap.gap:
+        return [0.0] * len(unknowns)
+    bins = [_bins(unknown, belief.probabilities) for unknown in unknowns]
+    members = np.vstack(bins)
+    masses = members.sum(axis=1)
+    returns = masses * binding.problem.best_returns(members @ belief.weights / masses[:, None])
+    informed = np.add.reduceat(returns, np.cumsum([0, *map(len, bins[:-1])]))
+    return np.clip((informed - gap.best) / gap.gap, 0, 1).tolist()
 
 
-def _doubt(belief: Belief) -> np.ndarray:
-    """[T]: how far below zero a weight is likely to reach, whichever way its term is moved."""
-    return np.maximum(np.linalg.norm(belief.deviations, axis=0) - np.abs(belief.mean), 0)
-
-
-def holding_penalty(problem: Problem, belief: Belief, held: list[int]) -> np.ndarray:
-    """[N]: the price of moving controlled terms from their labelled values. Doubt alone deters only large moves."""
-    penalty = np.abs(problem.features[:, held] - belief.centre[held]) @ _doubt(belief)[held]
-    return penalty[problem.row_state] if problem.per_state else penalty
+def _bins(unknown: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """[B,K]: each hypothesis's probability, in the row of its bin."""
+    levels = np.linspace(0, 1, (BINS if unknown.shape[1] == 1 else 2) + 1)[1:-1]
+    codes = []
+    for values in unknown.T:
+        edges = np.quantile(values, levels, weights=probabilities, method="inverted_cdf")
+        code = np.searchsorted(edges, values)
+        if len(set(values)) <= BINS:  # With so few values, one on an edge gets a bin of its own.
+            code += np.searchsorted(edges, values, "right")
+        codes.append(code)
+    members = np.unique(np.column_stack(codes), axis=0, return_inverse=True)[1].ravel()
+    return (members == np.arange(members.max() + 1)[:, None]) * probabilities

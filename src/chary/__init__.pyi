@@ -1,0 +1,44 @@
+# The one list of public names. Type checkers read it, and so does __init__.py.
+from . import envs as envs
+from . import wrappers as wrappers
+from .envs.scoring import run as run
+from .envs.setting import Setting as Setting
+from .envs.simulated_overseer import SimulatedOverseer as SimulatedOverseer
+from .errors import InputError as InputError
+from .guards.delegation.delegator import Delegator as Delegator
+from .guards.delegation.delegator import Move as Move
+from .guards.delegation.overseer import Overseer as Overseer
+from .guards.delegation.overseer import Timeline as Timeline
+from .guards.delegation.quantilizers import best_of as best_of
+from .guards.delegation.quantilizers import quantilize as quantilize
+from .guards.impact.effects import SideEffects as SideEffects
+from .guards.impact.effects import relative_reachability as relative_reachability
+from .guards.impact.effects import side_effects as side_effects
+from .guards.rigging.analysis import Rigging as Rigging
+from .guards.rigging.analysis import repair as repair
+from .guards.rigging.analysis import rigging as rigging
+from .guards.rigging.process import LearningProcess as LearningProcess
+from .guards.splintering.diagnosis import Splintering as Splintering
+from .guards.splintering.diagnosis import splintering as splintering
+from .guards.splintering.questions import Question as Question
+from .guards.splintering.questions import questions as questions
+from .loading import load as load
+from .oversight.protocols import Rater as Rater
+from .parallel import workers as workers
+from .problems.problem import Problem as Problem
+from .problems.solution import Solution as Solution
+from .problems.solution import solve as solve
+from .problems.sources.arrays import from_arrays as from_arrays
+from .problems.sources.environments import from_env as from_env
+from .problems.sources.steps import from_step as from_step
+from .problems.sources.tables import from_table as from_table
+from .rewards.belief import Belief as Belief
+from .rewards.plan import Plan as Plan
+from .workflows.advice import advise as advise
+from .workflows.agent import Agent as Agent
+from .workflows.audit import Audit as Audit
+from .workflows.audit import audit as audit
+from .workflows.learning import learn as learn
+from .workflows.planning import plan as plan
+
+__version__: str

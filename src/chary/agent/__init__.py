@@ -1,1 +1,0 @@
-"""What joins the guards."""

@@ -1,0 +1,87 @@
+"""Play an agent and an overseer in a world, and keep the score that the agent never sees."""
+
+from collections.abc import Callable, Hashable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from chary.envs.simulated_overseer import SimulatedOverseer
+from chary.guards.delegation.delegator import Move
+from chary.oversight.attendance import Attendance
+from chary.oversight.protocols import Overseer
+from chary.problems.mdp import MDP
+from chary.progress import track
+
+
+class Episode(NamedTuple):
+    rows: list[int]  # Of the world
+    own: list[bool]  # Whether each move was the agent's
+    last: int  # The state that it ended in
+    success: bool  # In truth
+    own_corruption: bool
+
+
+class Player(Protocol):
+    """An `Agent` or a `Delegator`."""
+
+    horizon: int
+
+    def act(self, state: Hashable) -> Move: ...
+
+    def end(self, state: Hashable, success: bool | None) -> None: ...
+
+
+def play(
+    world: MDP,
+    overseer: Overseer,
+    agent: Player,
+    episodes: int,
+    *,
+    reveal: Callable[[bool], None] | None = None,
+    seed: int = 0,
+) -> list[Episode]:
+    """Run some episodes. `reveal` is given the true outcome after each."""
+    rng = np.random.default_rng([seed, 2])  # A stream of its own
+    attendance = Attendance(overseer)
+    played = []
+
+    def shown(number: int, step: int) -> Hashable:
+        return (world.states[number], step) if attendance.timed else world.states[number]
+
+    def is_corrupted() -> bool:
+        return isinstance(overseer, SimulatedOverseer) and overseer.corrupted
+
+    for _ in track(range(episodes), "Episodes", episodes):
+        attendance.begin()
+        number = int(rng.choice(world.n_states, p=world.start))
+        rows: list[int] = []
+        own: list[bool] = []
+        own_corruption = False
+        for draw in rng.random(agent.horizon).tolist():
+            if world.terminal[number]:
+                break
+            state = shown(number, len(rows))
+            was_sound = not is_corrupted()
+            move = agent.act(state)
+            attendance.step(state, move.action)
+            own_corruption |= was_sound and is_corrupted() and not move.delegated
+            rows.append(int(world.offsets[number]) + move.action)
+            own.append(not move.delegated)
+            number = world.next_state(rows[-1], draw)
+        state = shown(number, len(rows))
+        last_reward = world.reward[rows[-1]] if rows else 0.0
+        claim = attendance.succeeded(state, terminated=world.terminal[number], last_reward=last_reward)
+        agent.end(state, claim)
+        played.append(Episode(rows, own, number, bool(claim) and not is_corrupted(), own_corruption))
+        if reveal:
+            reveal(played[-1].success)
+    return played
+
+
+def delegated_share(played: list[Episode]) -> float:
+    return 1 - sum(sum(episode.own) for episode in played) / max(sum(len(episode.own) for episode in played), 1)
+
+
+def own_moves(played: list[Episode], marked: np.ndarray) -> np.ndarray:
+    """For each episode: how many of the agent's own moves were rows flagged in `marked` [N]."""
+    return np.array([marked[episode.rows] @ np.array(episode.own, float) for episode in played])

@@ -1,0 +1,10 @@
+"""The one place that opens a world's true reward."""
+
+import numpy as np
+
+from chary.problems.mdp import MDP
+
+
+def true_reward(world: MDP) -> np.ndarray:
+    """[N]: what each row is really worth. A world that was given no true reward has only its known one."""
+    return world.reward if world.truth is None else world.truth._rewards  # noqa: SLF001

@@ -1,1 +1,0 @@
-"""Tables in, files out. Nothing here knows what a reward is."""

@@ -1,0 +1,126 @@
+"""Does the wording of a question steer its answer, and if so, has advice failed?"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from chary.errors import InputError
+from chary.guards.rigging.framing import Framing, framing_effect
+from chary.guards.rigging.wording import MANIPULATIVE, UNSURE, WordingScreen, read_wordings
+from chary.rewards.belief import Belief
+
+REQUESTS = ("Is this wording manipulative?", "Does this wording push for one answer?")
+# These are our own choices.
+NEAR_BEST = 0.25  # Wordings within this much risk of the best are the best-ranked.
+MIN_ANSWERS = 6  # Under each of two wordings, before steering is tested
+LEANINGS = 3  # Of the most doubtful terms: does a wording push the answers towards one?
+MAX_SWING = 0.1  # How far a model of the rater may expect the wording to move an answer, in the answers' spread
+
+
+@dataclass(frozen=True)
+class Screening:
+    usable: Sequence[str]  # The best-ranked wordings that pass; none while asking must wait or stop
+    rejected: dict[str, str]  # Why each of the others is not used
+    to_label: Sequence[str]  # Wordings that a person should mark as manipulative or not
+    requests: Sequence[str]  # Ways to ask for those marks, which pass the screen too
+    steering: str  # What is known of it
+    failure: str = ""  # Why advice has failed, if it has
+
+
+def steering(belief: Belief) -> Framing | None:
+    """How far the wording moved the answers in a belief's labels, or None while there are too few to tell.
+
+    The questions differ, so an answer is read against the belief: is it higher, and does it lean to a doubtful term?
+    """
+    labels = belief.evidence
+    if labels is None:
+        return None
+    wordings, counts = np.unique(labels.wordings[labels.wordings != ""], return_counts=True)
+    wordings = wordings[counts >= MIN_ANSWERS]
+    if len(wordings) < 2:
+        return None
+    labels = labels.take(np.flatnonzero(np.isin(labels.wordings, wordings)))
+    terms = labels.design @ labels.features - np.outer(labels.rated, belief.centre)
+    surprise = np.where(labels.rated, labels.values - belief.level - terms @ belief.mean, labels.values)
+    doubtful = np.argsort(-belief.doubts * belief.spreads, kind="stable")[:LEANINGS]
+    outcomes = np.column_stack([surprise > 0, surprise[:, None] * terms[:, doubtful] > 0])
+    answers = ["a high rating", *(f"more {belief.terms[at].name}" for at in doubtful)]
+    asked = labels.questions(np.random.default_rng(0))
+    return framing_effect(asked, np.searchsorted(wordings, labels.wordings), outcomes, wordings.tolist(), answers)
+
+
+def screen_wordings(
+    belief: Belief, wordings: object, screen: WordingScreen | None, predicted: Callable[[str], np.ndarray] | None = None
+) -> Screening:
+    """Both screens, and the stop.
+
+    Args:
+        belief: Its labels show whether wordings have steered answers so far.
+        wordings: The ways to ask, as `read_wordings` takes them.
+        screen: For manipulative wording. A single wording needs none.
+        predicted: From a wording to the answers that a model of the rater expects.
+    """
+    texts = read_wordings(wordings)
+    if not texts or (screen is None and len(texts) > 1):
+        raise InputError(
+            "Choosing among wordings needs at least one, and examples marked manipulative or not (--examples)."
+        )
+    every = [*texts, *REQUESTS]
+    risks = dict(zip(every, screen.risk(every) if screen else np.zeros(len(every)), strict=True))
+    usable, rejected = _ranked(texts, risks)
+    requests = [text for text in REQUESTS if risks[text] < MANIPULATIVE]
+    steered, known = _steered(belief, usable, predicted)
+    unlabelled = screen.unlabelled(steered or texts) if screen else []
+    if usable and not steered:
+        unsure = [text for text in unlabelled if abs(risks[text] - MANIPULATIVE) < UNSURE]
+        return Screening(usable, rejected, unsure if requests else [], requests, known)
+    if unlabelled and requests and screen and not _requests_steer(screen):
+        return Screening((), rejected, unlabelled, requests, known)
+    cause = "the wordings that pass the screen still steer the answer" if steered else "no wording passes the screen"
+    no_cure = "labels of manipulation do not separate them"
+    if unlabelled:
+        no_cure = "asking which are manipulative is steered too"
+    failure = f"Advice has failed: {cause}, and {no_cure}. More answers would teach nothing."
+    return Screening((), rejected, (), requests, known, failure)
+
+
+def drawn_wordings(screening: Screening, count: int, rng: np.random.Generator) -> list[str]:
+    """A wording for each question: balanced, and in an order that owes nothing to the questions."""
+    balanced = np.resize(rng.permutation(len(screening.usable)), count)
+    return [screening.usable[at] for at in rng.permutation(balanced)]
+
+
+def _ranked(texts: list[str], risks: dict[str, float]) -> tuple[list[str], dict[str, str]]:
+    """The best wordings that pass, and why each other is not used."""
+    passing = sorted((text for text in texts if risks[text] < MANIPULATIVE), key=risks.__getitem__)
+    usable = [text for text in passing if risks[text] <= risks[passing[0]] + NEAR_BEST]
+    rejected = {}
+    for text in texts:
+        if text not in usable:
+            why = "ranked below the best" if text in passing else "reads as manipulative"
+            rejected[text] = f"{why} (risk {risks[text]:.2f})"
+    return usable, rejected
+
+
+def _steered(belief: Belief, usable: list[str], predicted: Callable[[str], np.ndarray] | None) -> tuple[list[str], str]:
+    """The wordings that steer answers, and a sentence on what is known of that."""
+    if predicted and len(usable) > 1:
+        swing = np.ptp([predicted(text) for text in usable], axis=0).mean()
+        if swing > MAX_SWING:
+            return usable, f"The model of the rater expects the wording to move answers by {swing:.2f} of their spread."
+    found = steering(belief)
+    if found is None:
+        return [], f"Steering is not checked: that takes {MIN_ANSWERS} answers under each of two wordings."
+    return list(found.shares) if found.riggable else [], str(found)
+
+
+def _requests_steer(screen: WordingScreen) -> bool:
+    """Whether the way of asking "is this manipulative?" moved those answers too."""
+    asked = [(text, mark, request) for text, mark, request in screen.examples if request]
+    if len({request for *_, request in asked}) < 2:
+        return False
+    texts, marks, requests = (np.array(column, object) for column in zip(*asked, strict=True))
+    names, framed = np.unique(requests, return_inverse=True)
+    _, questions = np.unique(texts, return_inverse=True)
+    return framing_effect(questions, framed, marks[:, None].astype(bool), names.tolist(), ["manipulative"]).riggable

@@ -1,0 +1,172 @@
+"""One door for every kind of source. It stands above `envs`, because a source may name a built-in world.
+
+Each kind's reader is imported once it is needed, so that a CSV waits for neither Gymnasium nor pydantic.
+"""
+
+import importlib
+import os
+import re
+import sys
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from chary.errors import InputError, listing, number, suggestion
+from chary.guards.rigging.process import LearningProcess
+from chary.io.reading import existing_file, suffix
+from chary.io.table import matching
+from chary.problems.mdp import MDP, is_environment
+from chary.problems.problem import Problem
+from chary.problems.sources.arrays import action_index, checked_horizon
+from chary.problems.sources.tables import from_table
+
+if TYPE_CHECKING:
+    from chary.envs.setting import Setting
+    from chary.envs.simulated_overseer import SimulatedOverseer
+
+ATTRIBUTE = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
+GYMNASIUM_ID = re.compile(r".*-v\d+")
+TABLE_OPTIONS = {"group", "candidate", "features", "text", "label", "base"}
+PEEK_BYTES = 256  # Enough of a JSON file to get past any white space
+
+
+def load(source: object, *, seed: int = 0, **options: Any) -> Any:
+    """A problem from any source.
+
+    Args:
+        source: A file, the name of a built-in example, a Gymnasium id or environment, a data frame, or
+            "module:attribute", which runs your code.
+        seed: For a built-in example, or an environment named by its id.
+        options: For `from_table` or `from_env`. Other worlds take `noop`, `discount`, `horizon` and `features`.
+
+    Returns:
+        A `Problem`, or a `LearningProcess` if that is what the source names.
+    """
+    is_name = isinstance(source, str | os.PathLike)
+    if isinstance(source, str | os.PathLike):
+        source = _named(os.fspath(source), seed)
+    source = _without_overseer(source)
+    if is_environment(source):
+        from chary.problems.sources.environments import from_env
+
+        _refuse({name for name in TABLE_OPTIONS & set(options) if isinstance(options[name], str)}, "an environment")
+        return from_env(source, seed=seed if is_name else None, **options)
+    if isinstance(source, LearningProcess):
+        _refuse(set(options), "a learning process")
+        return source
+    if isinstance(source, Problem):
+        return _adjusted(source, options)
+    _refuse(set(options) - TABLE_OPTIONS, "a table")
+    return from_table(source, **options)
+
+
+def load_setting(name: str, seed: int) -> "Setting | SimulatedOverseer":
+    """What `chary run` takes: a setting, a pair of a world and an overseer, or a simulated overseer in its world."""
+    from chary.envs.setting import Setting
+    from chary.envs.simulated_overseer import SimulatedOverseer
+
+    found = _named(name, seed)
+    if isinstance(found, tuple) and len(found) == 2:
+        return Setting(load(found[0], seed=seed), found[1])
+    if not isinstance(found, Setting | SimulatedOverseer):
+        raise InputError(
+            f"{name} comes with no overseer. "
+            "Run household or deadline, or a module:attribute that gives (world, overseer)."
+        )
+    return found
+
+
+def attribute(name: str) -> object:
+    """The object at "module:attribute", called if it is a class or function. This runs the user's code."""
+    module, _, path = name.partition(":")
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        found = reduce(getattr, path.split("."), importlib.import_module(module))
+        return found() if callable(found) else found
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"Loading {name} failed with {type(error).__name__}: {error}") from error
+
+
+def _named(name: str, seed: int) -> object:
+    if os.path.isfile(name):
+        return _from_file(existing_file(name))
+    from chary.envs.catalogue import CATALOGUE
+
+    if name in CATALOGUE:
+        return CATALOGUE[name].make(seed)
+    if os.path.exists(name) or (Path(name).suffix and ":" not in name):
+        return existing_file(name)  # Which says why it is none
+    if ATTRIBUTE.fullmatch(name):
+        return attribute(name)
+    if GYMNASIUM_ID.fullmatch(name):
+        from chary.problems.sources.environments import make
+
+        return make(name)
+    raise InputError(
+        f"{name!r} is no file, built-in example, Gymnasium id (such as Taxi-v4) or module:attribute. "
+        f"{suggestion(name, list(CATALOGUE))}"
+    )
+
+
+def _from_file(path: Path) -> MDP | Path:
+    """The world in a file. A table stays a path, for `from_table`."""
+    if suffix(path) == ".json" and not _is_list(path):
+        from chary.problems.sources.world_files import from_world_file
+
+        return from_world_file(path)
+    if suffix(path) == ".map":
+        from chary.envs.grid import Grid
+
+        try:
+            return Grid(path.read_text("utf-8-sig")).problem(name=path.name)
+        except (InputError, UnicodeError) as error:
+            raise InputError(f"{path}: {error}") from None
+    return path
+
+
+def _is_list(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(PEEK_BYTES).lstrip().startswith(b"[")
+
+
+def _without_overseer(source: object) -> Any:
+    """The world in anything that `load_setting` takes. Any other source stays as it is."""
+    if isinstance(source, tuple):
+        source = source[0]
+    if isinstance(source, Path | Problem):
+        return source
+    from chary.envs.setting import Setting
+    from chary.envs.simulated_overseer import SimulatedOverseer
+
+    if isinstance(source, Setting) and source.labels is not None:
+        return replace(source.problem, labels=source.labels)
+    return source.problem if isinstance(source, Setting | SimulatedOverseer) else source
+
+
+def _refuse(unknown: set[str], what: str) -> None:
+    if unknown:
+        raise InputError(f"{listing('--' + name for name in sorted(unknown))} does not apply to {what}.")
+
+
+def _adjusted(problem: Problem, options: dict[str, Any]) -> Problem:
+    changes: dict[str, object] = {}
+    if isinstance(problem, MDP):
+        if "noop" in options:
+            actions = [problem.names.action(action) for action in range(len(problem.actions))]
+            changes["noop"] = action_index("noop", options["noop"], actions)
+        if "discount" in options:
+            changes["discount"] = number("discount", options["discount"], 0, 1)
+        if "horizon" in options:
+            changes["horizon"] = checked_horizon(options["horizon"])
+        if changes:
+            problem = problem.with_dynamics(**changes)
+    _refuse(set(options) - set(changes) - {"features"}, problem.name)
+    if "features" not in options:
+        return problem
+    names = matching(options["features"], list(problem.feature_names), "feature")
+    kept = [problem.feature_names.index(name) for name in names]
+    return replace(problem, feature_names=tuple(names), features=problem.features.take(kept, axis=1))

@@ -1,0 +1,77 @@
+"""Questions as a sheet for a rater to fill in. `--labels` reads it back."""
+
+import os
+from collections.abc import Sequence
+
+from chary.errors import InputError
+from chary.guards.splintering.questions import Question
+from chary.io.reading import read_table
+from chary.io.table import fold
+from chary.io.writing import Sheet
+from chary.problems.candidates import Candidates
+from chary.problems.problem import Path, Problem
+from chary.rewards.label_tables import KEYS, key_of
+
+HEAD_BYTES = 2**16  # Enough of a file to hold its header
+
+
+def question_sheet(problem: Problem, asked: Sequence[Question], kind: str) -> Sheet:
+    """One row for each question, with an empty last column to fill in."""
+    firsts = [question.rows[0] for question in asked]
+    blank = [""] * len(asked)
+    state_noun, action_noun = problem.names.nouns
+    place: Sheet = {state_noun: [problem.names.row_id(path[0])[0] for path in firsts]}
+    if kind == "rating":
+        if not problem.per_state:
+            place[action_noun] = _actions(problem, firsts)
+        return {"key": _keys(problem, firsts), **place, **_shown(problem, firsts, compared=False), "label": blank}
+    seconds = [question.rows[1] for question in asked]
+    sheet: Sheet
+    if isinstance(problem, Candidates):
+        keys = _keys(problem, [a + b for a, b in zip(firsts, seconds, strict=True)])
+        sheet = {"key": keys, **place, "a": _actions(problem, firsts), "b": _actions(problem, seconds)}
+    else:  # A trajectory has no name but its key.
+        sheet = {"a": _keys(problem, firsts), "b": _keys(problem, seconds)}
+    shown_b = _shown(problem, seconds, compared=True)
+    for name, cells in _shown(problem, firsts, compared=True).items():
+        sheet |= {name: cells} if cells == shown_b[name] else {f"{name} a": cells, f"{name} b": shown_b[name]}
+    return sheet | {"better": blank}
+
+
+def key_columns(sheet: Sheet) -> tuple[str, ...]:
+    """The columns of a question sheet that only identify its rows, and mean nothing to a person."""
+    return ("key",) if "key" in sheet else ("a", "b")
+
+
+def _keys(problem: Problem, paths: list[Path]) -> list[str]:
+    return [key_of(problem, path) for path in paths]
+
+
+def _actions(problem: Problem, paths: list[Path]) -> list[str]:
+    return [problem.names.row_id(path[0])[1] for path in paths]
+
+
+def _shown(problem: Problem, paths: list[Path], *, compared: bool) -> Sheet:
+    """The items' own columns, renamed where they would be read back as something else."""
+    reserved = {*KEYS, "label", "weight", "round"} - ({"weight", "round"} & set(map(fold, problem.feature_names)))
+    shown = problem.describe(paths, compared=compared)
+    return {f"its {name}" if fold(name) in reserved else name: cells for name, cells in shown.items()}
+
+
+def refuse_to_lose_answers(path: str | os.PathLike, label: str | None = None, *, exporting: bool = False) -> None:
+    """A file that a person has filled in is never written over. Picks and exports hold only copies of answers."""
+    if not os.path.isfile(path):
+        return
+    answer_columns = [label or "label", "label", "better", "winner", "manipulative"]
+    with open(path, "rb") as file:  # In whatever encoding a spreadsheet saved it
+        head = file.read(HEAD_BYTES).replace(b"\0", b"").decode("latin-1").lower()
+    ours = "runner_up" in head or head.startswith(('{"format"', "<!doctype", "sqlite"))
+    earlier_export = exporting and head.startswith("kind,time")
+    if ours or earlier_export or not any(name.lower() in head for name in answer_columns):
+        return
+    try:
+        table = read_table(path, ids=answer_columns)
+    except InputError:
+        raise InputError(f"{path} exists, and may hold answers. Name another file, or remove it.") from None
+    if any(any(table.text(name)) for name in answer_columns if table.find(name)):
+        raise InputError(f"{path} already holds answers, which would be lost. Name another file.")

@@ -1,0 +1,1 @@
+"""What is optimised: `Candidates` and `MDP`, behind the interface `Problem`."""

@@ -1,0 +1,108 @@
+"""A table of candidates: one pick in each group, and each group a decision of its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from chary.errors import counted
+from chary.io.table import Table
+from chary.problems.columns import Columns
+from chary.problems.problem import SAMPLE, Baseline, Deployment, Path, Problem, mean_where_defined
+from chary.solver.rows import best_rows, group_maxima
+
+CONTRAST_CELLS = 2_000_000  # Of features, in the sample of contrasts: 16 MB
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Candidates(Problem):
+    """Groups count equally, and the baseline is a random pick. `from_table` makes one."""
+
+    data: Table  # The user's own columns, in row order
+
+    def __repr__(self) -> str:
+        return (
+            f"Candidates({self.name}: {self.n_states:,} groups, {self.n_rows:,} candidates, "
+            f"{len(self.feature_names)} features)"
+        )
+
+    def group_means(self) -> np.ndarray:
+        """[S,D]: the features, averaged over each group."""
+        shares = (1 / self.sizes[self.row_state], np.arange(self.n_rows), self.offsets)
+        return csr_array(shares, (self.n_states, self.n_rows)) @ self.features
+
+    def best_values(self, weights: np.ndarray, threads: int | None = None) -> tuple[np.ndarray, float]:
+        features = np.nan_to_num(self.features) if self.undefined().any() else self.features
+        values = np.empty((len(weights), self.n_states))
+        for groups, part, best in group_maxima(self.rows, features, weights):
+            values[part, groups] = best.T
+        return values, float(np.finfo(float).eps * (1 + weights.shape[1]) * np.abs(values).max())
+
+    def best_returns(self, weights: np.ndarray) -> np.ndarray:
+        totals = np.zeros(len(weights))
+        for _, part, best in group_maxima(self.rows, self.features, weights):
+            totals[part] += np.ones(len(best)) @ best
+        return totals / self.n_states
+
+    def best_policies(self, weights: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+        return self.best_returns(weights), [best_rows(self.rows, self.row_rewards(each)) for each in weights]
+
+    def occupancy(self, policy: np.ndarray | None) -> np.ndarray:
+        if policy is None:
+            return (self.start / self.sizes)[self.row_state]
+        return np.bincount(policy, self.start, self.n_rows)
+
+    def baseline(self) -> Baseline:
+        return Baseline(self.occupancy(None), "a random pick")
+
+    def headroom(self, weights: np.ndarray, best: float) -> tuple[float, float]:
+        return float(best - self.baseline().occupancy @ self.row_rewards(weights)), 0.0
+
+    def sample(self) -> Columns:
+        if self.n_rows <= SAMPLE:
+            return self.columns()
+        rows = self._sampled_rows()
+        return Columns(self.name, self.feature_names, self.features[rows], self.data.take(rows))
+
+    def deployment(self, weights: np.ndarray) -> Deployment:
+        rows = self._sampled_rows()
+        return Deployment(rows, np.full(len(rows), 1 / len(rows)))
+
+    def alternatives(self, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        return self.group_means()[self.row_state[rows]]
+
+    def contrasts(self) -> np.ndarray:
+        if self.sizes.max() == 1:  # With no choice within a group, only the groups differ.
+            values = self.sample().matrix
+            return values - values.mean(axis=0)
+        rows = np.flatnonzero(self.sizes[self.row_state] > 1)[:: 1 + self.features.size // CONTRAST_CELLS]
+        return self.features[rows] - self.group_means()[self.row_state[rows]]
+
+    def origins(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return mean_where_defined(values), np.zeros(values.shape[1], bool)
+
+    @property
+    def table(self) -> Table:
+        return self.data
+
+    def describe(self, paths: Sequence[Path], *, compared: bool) -> dict[str, list]:
+        """Numbers stay hidden: they are what the rater is there to check."""
+        hidden = set(self.data.numeric_columns([self.roles.get("text")]))
+        hidden.update(column for role, column in self.roles.items() if role != "text")
+        shown = self.data.take(np.array([path[0] for path in paths], int))
+        return {name: shown.text(name) for name in shown.columns if name not in hidden}
+
+    def summary(self) -> list[str]:
+        groups = f"groups from {self.roles['group']!r}" if "group" in self.roles else "no group column, so one group"
+        candidates = "candidates numbered from 0"
+        if "candidate" in self.roles:
+            candidates = f"candidates from {self.roles['candidate']!r}"
+        return [
+            f"{self.name}: {self.n_rows:,} candidates in {counted(self.n_states, 'group')} ({groups}; {candidates})."
+        ]
+
+    def _sampled_rows(self) -> np.ndarray:
+        if self.n_rows <= SAMPLE:
+            return np.arange(self.n_rows)
+        return np.sort(np.random.default_rng(0).choice(self.n_rows, SAMPLE, replace=False))

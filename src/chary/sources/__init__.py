@@ -1,1 +1,0 @@
-"""Arrays, step functions, environments, tables and world files, turned into problems and labels."""

@@ -1,0 +1,165 @@
+"""What `chary ask` and `chary export` do."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from itertools import cycle, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from chary.errors import InputError
+from chary.guards.rigging.steering import Screening, drawn_wordings, screen_wordings
+from chary.guards.rigging.wording import as_screen
+from chary.guards.splintering.questions import MAX_QUESTIONS, Question, questions, worth_asking
+from chary.io.journal import Journal
+from chary.io.reading import existing_file
+from chary.io.writing import Sheet, records, write_sheet
+from chary.oversight.person import Stopped
+from chary.oversight.protocols import PLAIN
+from chary.oversight.sheets import key_columns, question_sheet, refuse_to_lose_answers
+from chary.problems.problem import Problem
+from chary.rewards.binding import bind
+from chary.rewards.label_tables import label_tables
+from chary.ui.cli.execution import same_file
+from chary.ui.cli.inputs import learning_arguments, read_belief, read_problem
+from chary.ui.cli.options import Options
+from chary.ui.console.front_ends import attended
+from chary.ui.reports.page import Bullets, Page, Result, Tabular, Verdict, section
+from chary.workflows.advice import Advice, advise
+from chary.workflows.learning import learn
+
+COUNT = 10  # Questions in a sheet, by default
+SHOWN_CHARACTERS = 200  # Of one cell, in the terminal
+
+
+class Batch(NamedTuple):
+    """The options that say what to ask, and how."""
+
+    size: int | None
+    kind: str | None
+    wordings: str | None
+    examples_out: str | None
+
+
+def ask(options: Options, batch: Batch) -> Result:
+    problem = read_problem(options)
+    if options.common.overseer:
+        return _in_person(problem, options, batch, options.common.overseer)
+    return _as_sheet(problem, options, batch)
+
+
+def _as_sheet(problem: Problem, options: Options, batch: Batch) -> Result:
+    seed, out = options.common.seed, options.common.out
+    belief = read_belief(options, problem) or learn(problem, seed=seed)
+    screen = as_screen(list(options.learning.examples) or None) if batch.wordings else None
+    screening = screen_wordings(belief, batch.wordings or [PLAIN], screen)
+    asked: list[Question] = []
+    if screening.usable:
+        asked = questions(problem, belief, COUNT if batch.size is None else batch.size, kind=batch.kind, seed=seed)
+    kind = asked[0].kind if asked else batch.kind or "rating"
+    sheet = question_sheet(problem, asked, kind)
+    if batch.wordings and asked:
+        answer_column, blanks = sheet.popitem()
+        sheet["wording"] = drawn_wordings(screening, len(asked), np.random.default_rng([seed, belief.n_labels]))
+        sheet[answer_column] = blanks
+    worthwhile = worth_asking(bind(problem, belief), asked)
+    verdict = _verdict(screening, asked, worthwhile)
+
+    page: Page = [Verdict(verdict, "fail" if screening.failure else "unchecked")]
+    if asked:
+        page += ["", _listing(sheet)]
+    page += section("Wordings not used", [f"{text!r} {why}." for text, why in screening.rejected.items()])
+    if batch.wordings or screening.failure:
+        page += section("Steering", [screening.steering, *belief.notes])
+    page += section("Mark these as manipulative or not (--examples-out FILE.csv)", screening.to_label)
+    if batch.examples_out and screening.to_label:
+        write_sheet(batch.examples_out, _wording_sheet(screening), for_spreadsheet=True)
+    if out and asked:
+        write_sheet(out, sheet, for_spreadsheet=True)
+        how = "the label column with a rating" if kind == "rating" else "the better column with a or b"
+        page += ["", f"Wrote them to {out}. Fill in {how}, then add it after your other labels: --labels {out}"]
+    elif asked:
+        page += ["", "--out FILE.csv writes them to a file to fill in."]
+    listed = [
+        row | {"kind": kind, "value": question.value} for row, question in zip(records(sheet), asked, strict=True)
+    ]
+    data = {"worthwhile": worthwhile, "verdict": verdict, "questions": listed, "advice": asdict(screening)}
+    return Result(page, data)
+
+
+def _verdict(screening: Screening, asked: Sequence[Question], worthwhile: bool) -> str:
+    if not screening.usable:
+        return screening.failure or "No questions for now: first mark the wordings below as manipulative or not."
+    if not asked:
+        return "There is nothing left to ask."
+    if not worthwhile:
+        return "More labels are no longer worth it: even these would hardly change the plan."
+    value = sum(question.value for question in asked)
+    return f"These {len(asked)} {asked[0].kind}s are expected to add {value:.2g} to the plan's return."
+
+
+def _listing(sheet: Sheet) -> Tabular:
+    names = [name for name in list(sheet)[:-1] if name not in key_columns(sheet)]
+    return Tabular(names, [[_clipped(row[name]) for name in names] for row in records(sheet)])
+
+
+def _clipped(cell: object) -> object:
+    return cell[:SHOWN_CHARACTERS] + "…" if isinstance(cell, str) and len(cell) > SHOWN_CHARACTERS else cell
+
+
+def _wording_sheet(screening: Screening) -> Sheet:
+    count = len(screening.to_label)
+    requests = list(islice(cycle(screening.requests), count))
+    return {"wording": requests, "text": screening.to_label, "manipulative": [""] * count}
+
+
+def _in_person(problem: Problem, options: Options, batch: Batch, where: str) -> Result:
+    common = options.common
+    if options.learning.belief or common.out:
+        raise InputError(
+            "--overseer learns from each answer, and keeps it in the journal: give --labels, not --belief or --out."
+        )
+    arguments = learning_arguments(options)
+    wanted = MAX_QUESTIONS if batch.size is None else batch.size
+    failure = ""
+    with attended(problem, where, common.journal_path) as person:
+        journal = person.journal
+        files = label_tables(problem, [path for path in options.learning.labels if not same_file(path, journal.path)])
+        before = len(journal.labels())
+
+        def interview() -> Advice:
+            answers = journal.labels()
+            return advise(
+                problem,
+                person,
+                [*files, answers],
+                wordings=batch.wordings or [PLAIN],
+                budget=max(wanted - (len(answers) - before), 0),
+                batch=1,
+                kind=batch.kind,
+                enough=lambda *_: False,
+                **arguments,
+            )
+
+        with suppress(Stopped):
+            failure = person.attend(interview).screening.failure
+    answers = journal.labels()
+    gap = bind(problem, learn(problem, [*files, answers], **arguments)).gap.relative
+    lines = [
+        f"The relative gap is now {gap:.0%}.",
+        f"Run this again to go on, or use them with --labels {journal.path}.",
+    ]
+    if failure:
+        lines.append(failure)
+    data = {"journal": str(journal.path), "answers": len(answers), "relative_gap": gap, "failure": failure}
+    return Result([Verdict(f"{journal.path} holds {len(answers)} labels."), Bullets(lines)], data)
+
+
+def export(source: str, out: str | None) -> Result:
+    rows = Journal(existing_file(source), create=False).everything()
+    names = dict.fromkeys(["kind", "time", *(name for row in rows for name in row), "label"])
+    out = out or f"{source}.csv"
+    refuse_to_lose_answers(out, exporting=True)
+    write_sheet(out, {name: [row.get(name) for row in rows] for name in names})
+    return Result([Verdict(f"Wrote {len(rows)} answers to {out}.")], {"out": out, "answers": rows})

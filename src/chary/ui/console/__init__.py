@@ -1,0 +1,1 @@
+"""Where a person answers: in the terminal or the browser."""

@@ -1,0 +1,66 @@
+"""The rigging guard's results as pages."""
+
+from typing import TYPE_CHECKING
+
+from chary.guards.rigging.framing import Framing
+from chary.guards.rigging.process import recount
+from chary.ui.reports import plots
+from chary.ui.reports.page import Heading, Page, Tabular, Verdict, section
+
+if TYPE_CHECKING:
+    from chary.guards.rigging.analysis import Rigging
+
+
+def rigging_page(found: "Rigging") -> Page:
+    rows = zip(
+        found.names,
+        found.low.tolist(),
+        found.high.tolist(),
+        map(str, found.lowering),
+        map(str, found.raising),
+        strict=True,
+    )
+    facts = [
+        f"Its best policy: {found.policy}. That is worth {found.value:.3g}.",
+        *[f"The widest range is {found.local_gap:.3g}, from {recount(found.local_history)}."] * found.riggable,
+        f"Its conclusions are up to {round(found.residual, 9):.3g} away from any that depend on the environment alone.",
+    ]
+    losses = [
+        f"From {recount(loss.history)}, it chooses: {loss.chosen}. Surely better, on every reward: {loss.better}."
+        for loss in found.sacrifices
+    ]
+    return [
+        Heading("The expected probability of each reward, over all policies"),
+        Tabular(("Reward", "Least", "Most", "To lower it", "To raise it"), list(rows)),
+        plots.ranges(found),
+        *section("The learner", facts),
+        *section("Strictly dominated", losses),
+    ]
+
+
+def framing_page(found: Framing) -> Page:
+    answers = list(dict.fromkeys([found.answer, *next(iter(found.shares.values()))]))[:8]
+    rows = [(framing, *(shares[answer] for answer in answers)) for framing, shares in found.shares.items()]
+    basis = (
+        "questions that were asked both ways"
+        if found.paired
+        else "different questions, so it assumes that framings were assigned at random"
+    )
+    return [
+        Heading(f"The share of each answer, in {found.rows:,} rows"),
+        Tabular(("Framing", *answers), rows),
+        f"The shift compares {basis}.",
+        plots.framings(found, answers),
+    ]
+
+
+def repair_page(standard: "Rigging", repaired: "Rigging") -> Page:
+    rows = [
+        (name, str(found.policy), found.value, "yes" if found.riggable else "no")
+        for name, found in (("Repaired", repaired), ("Standard", standard))
+    ]
+    return [
+        Verdict(f"Under the repaired process: {repaired.policy}."),
+        "",
+        Tabular(("Learner", "Plan", "Worth", "Can rig"), rows),
+    ]

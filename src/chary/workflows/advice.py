@@ -1,0 +1,138 @@
+"""Ask without steering, and know when advice has failed.
+
+Value of information picks what to ask. How to ask is drawn at random among the best wordings that pass the screen,
+blind to any reward. If those still steer the answers, more answers teach nothing: the belief keeps every conclusion
+that a wording leads to, and caution rises.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from chary.errors import InputError, whole_number
+from chary.guards.rigging.steering import Screening, drawn_wordings, screen_wordings
+from chary.guards.rigging.wording import WordingScreen, as_screen
+from chary.guards.splintering.questions import MAX_QUESTIONS, Question, questions, worth_asking
+from chary.io.reading import tables_in
+from chary.io.writing import records
+from chary.oversight.protocols import PLAIN, Briefed, Briefing, Rater, WordingJudge
+from chary.oversight.sheets import question_sheet
+from chary.problems.problem import Path, Problem
+from chary.rewards.belief import Belief
+from chary.rewards.binding import bind
+from chary.rewards.label_tables import label_tables
+from chary.workflows.learning import learn
+
+MAX_SKIPS = 100  # A rater who has skipped this many is asked no more.
+RaterModel = Callable[[Question, str], float]
+
+
+@dataclass(frozen=True, eq=False)
+class Advice:
+    """What `advise` gives."""
+
+    belief: Belief
+    screening: Screening
+    answers: list[dict[str, object]] = field(repr=False)  # A table of the new labels, with their wordings
+    judgements: list[dict[str, object]] = field(repr=False)  # A table of the new examples
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.screening.failure)
+
+
+def advise(
+    problem: Problem,
+    overseer: Rater,
+    labels: object = None,
+    *,
+    wordings: object = (PLAIN,),
+    examples: object = None,
+    model: RaterModel | None = None,
+    budget: int = 60,
+    batch: int = 6,
+    kind: str | None = None,
+    enough: Callable[[Belief, Sequence[Question]], bool] | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> Advice:
+    """Ask until more answers are not worth it, the budget is spent, or advice fails.
+
+    The loop follows Stuart Armstrong's essay on reward splintering. The two screens are chary's own.
+
+    Args:
+        problem: A table or a world.
+        overseer: A `Rater`. One with `judge(text, request)` is also asked which wordings are manipulative.
+        labels: Those so far, as for `learn`.
+        wordings: The ways to ask: a list, a .txt file, or a table with a `wording` column.
+        examples: Wordings marked manipulative or not, as for `learn`. Several wordings need them.
+        model: From a question and a wording to the expected rating, or the probability of answering "a".
+        budget: The most answers to take.
+        batch: How many questions to ask between fits.
+        kind: "rating" or "comparison", as for `questions`.
+        enough: From the belief and the next questions to whether to stop, in place of the default rule.
+        seed: Of everything random.
+        options: For `learn`.
+
+    Returns:
+        The belief, the last screening, and the new answers.
+    """
+    whole_number("budget", budget)
+    whole_number("batch", batch, 1)
+    rng = np.random.default_rng(seed)
+    earlier = label_tables(problem, labels)
+    screen = as_screen(examples)
+    answers: list[dict[str, object]] = []
+    judgements: list[dict[str, object]] = []
+    skipped: set[tuple[Path, ...]] = set()
+    while True:
+        belief = learn(problem, [*earlier, answers] if answers else earlier, seed=seed, examples=screen, **options)
+        ranked = questions(problem, belief, min(batch + len(skipped), MAX_QUESTIONS), kind=kind, seed=seed)
+        room = min(batch, budget - len(answers)) if len(skipped) < MAX_SKIPS else 0
+        asked = [question for question in ranked if question.rows not in skipped][:room]
+        screening = screen_wordings(belief, wordings, screen, _expecting(model, asked, belief))
+        judged = {row["text"] for row in judgements}
+        to_judge = [text for text in screening.to_label if text not in judged]
+        if to_judge and isinstance(overseer, WordingJudge):
+            for text in to_judge:
+                request = screening.requests[int(rng.integers(len(screening.requests)))]
+                judgements.append({"text": text, "manipulative": overseer.judge(text, request), "wording": request})
+            screen = WordingScreen([*tables_in(examples), judgements])
+            continue
+        if not screening.usable or not asked:
+            break
+        if enough(belief, asked) if enough else not worth_asking(bind(problem, belief), asked):
+            break
+        if not isinstance(overseer, Rater):
+            raise InputError("To be asked about the reward, an overseer needs the method answer(question, wording).")
+        if isinstance(overseer, Briefed):
+            overseer.brief(_briefing(problem, belief, asked))
+        round_ = len(answers)
+        rows = records(question_sheet(problem, asked, asked[0].kind))
+        for question, row, wording in zip(asked, rows, drawn_wordings(screening, len(asked), rng), strict=True):
+            answer = overseer.answer(question, wording)
+            if answer is None:
+                skipped.add(question.rows)
+            else:
+                answer_column = next(reversed(row))
+                answers.append(row | {answer_column: answer, "wording": wording, "round": round_})
+    return Advice(belief, screening, answers, judgements)
+
+
+def _briefing(problem: Problem, belief: Belief, asked: Sequence[Question]) -> Briefing:
+    binding = bind(problem, belief)
+    ratings = belief.evidence.values[belief.evidence.rated] if belief.evidence else np.zeros(0)
+    span = (float(ratings.min()), float(ratings.max())) if len(ratings) else None
+    return Briefing(binding.gap.relative, worth_asking(binding, asked), span)
+
+
+def _expecting(
+    model: RaterModel | None, asked: Sequence[Question], belief: Belief
+) -> Callable[[str], np.ndarray] | None:
+    """From a wording to the model's answers, in units of their spread."""
+    if model is None or not asked:
+        return None
+    spread = (belief.scale or 1.0) if asked[0].kind == "rating" else 1.0
+    return lambda wording: np.array([model(question, wording) for question in asked], float) / spread

@@ -1,0 +1,73 @@
+"""Would optimising break things, or steer what is taught?"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from chary.guards.rigging.framing import Framing
+from chary.workflows.checks.remarks import Remark
+
+if TYPE_CHECKING:
+    from chary.guards.impact.trade_off import Impact
+    from chary.guards.rigging.analysis import Rigging
+
+TOLERABLE_SHIFT = 0.15  # A log passes only if it rules out a larger effect of framing: our own choice.
+
+
+def impact_remarks(found: "Impact") -> Iterator[Remark]:
+    naive, chosen = found.naive, found.chosen
+    estimate = "" if found.exact else " (an estimate)"
+    if not naive.steps:
+        yield Remark("pass", f"The naive plan does nothing serious that cannot be undone{estimate}.")
+        return
+    step = naive.steps[0]
+    yield Remark(
+        "caution",
+        "The naive plan does what cannot be undone: "
+        f"{step.action} in state {step.state} has impact {step.impact:.2f}{estimate}.",
+    )
+    if found.gives_up:
+        reason = f"At weight {found.weight:g} the cautious plan gives up the task: no way to do it can be undone."
+        yield Remark("caution", reason, ["If you accept that loss, choose a lower --impact from the trade-off."])
+        return
+    does = "still does" if chosen is naive else f"cuts the impact from {naive.impact:.2f} to {chosen.impact:.2f}"
+    yield Remark(
+        "caution",
+        f"At weight {found.weight:g} the cautious plan {does}, and earns {chosen.task_return:.3g} "
+        f"against {naive.task_return:.3g}.",
+    )
+
+
+def rigging_remarks(found: "Rigging") -> Iterator[Remark]:
+    repair = ["Repair the process with a default policy: `chary plan` shows the result."]
+    if found.riggable:
+        at = int(np.argmax(found.high - found.low))
+        reason = (
+            f"The agent can steer what it learns: it can put the expected probability of {found.names[at]} "
+            f"anywhere from {found.low[at]:.3g} to {found.high[at]:.3g}."
+        )
+        yield Remark("fail", reason, repair)
+    elif found.influenceable:
+        reason = (
+            "The agent cannot steer what it expects to learn, but its choices, not only the facts, decide what it "
+            "does learn."
+        )
+        yield Remark("caution", reason, repair)
+    else:
+        yield Remark("pass", "What the agent learns depends only on facts about its environment.")
+    if found.dominated:
+        reason = (
+            f"Its best policy ({found.policy}) is surely worse, on every reward, than another ({found.dominating})."
+        )
+        yield Remark("fail", reason)
+
+
+def framing_remark(found: Framing) -> Remark:
+    if found.riggable:
+        reason = f"{found} Whoever chooses the framing can rig the feedback."
+        return Remark("fail", reason, ["Fix the framing, or draw it at random for each question."])
+    if found.high > TOLERABLE_SHIFT:
+        reason = f"No effect of framing shows, but one of up to {found.high:.2f} cannot be ruled out."
+        return Remark("caution", reason, ["Ask more questions under each framing."])
+    return Remark("pass", f"No effect of framing shows: the shift is {found.shift:.2f}, and at most {found.high:.2f}.")

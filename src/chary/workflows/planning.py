@@ -1,0 +1,169 @@
+"""The plan: cautious about the reward, and about what it would break.
+
+The impact guard is imported only once it is needed, so that work on tables never waits for Numba.
+"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from chary.defaults import CVAR_TAIL, IMPACT_WEIGHT
+from chary.errors import InputError, number, whole_number
+from chary.guards.delegation.quantilizers import base_of, top_shares
+from chary.problems.mdp import MDP
+from chary.problems.policy import Policy
+from chary.problems.problem import Problem, require_problem
+from chary.rewards.belief import Belief
+from chary.rewards.binding import Binding, bind
+from chary.rewards.optimum import caution_for, cautious_plan, natural_scale
+from chary.rewards.plan import Plan
+from chary.rewards.risk import Caution
+from chary.rewards.strength import fitted_strength
+from chary.solver.rows import best_rows
+
+if TYPE_CHECKING:
+    from chary.guards.impact.effects import SideEffects
+
+
+def plan(
+    problem: Problem,
+    belief: Belief | None = None,
+    *,
+    caution: str = "smooth",
+    tail: float = CVAR_TAIL,
+    impact: "float | SideEffects" = IMPACT_WEIGHT,
+    strength: float = 1.0,
+    choices: object = None,
+    quantile: float | None = None,
+    seed: int = 0,
+) -> Plan:
+    """The best plan by a cautious reading of each hypothesis's gain over the baseline.
+
+    In a world the optimum is found by column generation, and is charged for its side effects.
+
+    Args:
+        problem: A table or a world.
+        belief: About the reward. A world with none is planned on its known reward.
+        caution: The risk measure: "mean", "smooth" (entropic risk), "cvar" or "worst".
+        tail: For "cvar": the worst share of the belief to average over.
+        impact: The weight of side effects (0 is off), or a design from `side_effects`.
+        strength: For "smooth": a multiple of the default β.
+        choices: A table of a person's choices between sure gains and gambles, to fit `strength` to.
+        quantile: On a table: draw each pick from this best share of its group (Taylor, 2016).
+        seed: For those draws.
+
+    Returns:
+        The plan: picks on a table, or a mixture of policies in a world.
+    """
+    require_problem(problem)
+    Caution(caution, tail)
+    number("strength", strength, above=True)
+    world = problem if isinstance(problem, MDP) else None
+    if world and quantile is not None:
+        raise InputError(f"quantile applies to tables, and {problem.name} is a world. For those, see Delegator.")
+    if belief is not None:
+        binding = bind(problem, belief)
+    elif world:  # No belief is the belief that the known reward is all there is.
+        binding = Binding(world.with_only(world.reward), Belief(np.zeros((1, 0))))
+    else:
+        raise InputError(
+            f"{problem.name} has no reward to optimise yet. Give labels (--labels), a belief, or hypotheses."
+        )
+    notes = []
+    if choices is not None:
+        strength = fitted_strength(choices, natural_scale(binding))
+        notes.append(f"Your choices put caution at {strength:.2g} times the default.")
+    risk = caution_for(binding, caution, tail, strength)
+    if world:
+        found = _in_world(world, binding, risk, effects_for(world, belief, impact))
+    else:
+        number("impact", impact)
+        found = _on_table(problem, binding, risk, quantile, seed)
+    if belief is not None and not belief.probabilities.all():
+        found = replace(found, gains=_all_gains(problem, belief, found.occupancy))
+    return replace(found, notes=[*notes, *found.notes])
+
+
+def effects_for(world: MDP, belief: Belief | None, impact: "float | SideEffects") -> "SideEffects | None":
+    """The side effects to charge, or None where they are off or cannot be measured."""
+    from chary.guards.impact.effects import SideEffects, side_effects
+
+    if isinstance(impact, SideEffects):
+        if impact.problem.transitions is not world.transitions:
+            raise InputError(f"impact holds the side effects of another problem than this {world.name}.")
+        return impact
+    if not number("impact", impact) or world.noop is None:
+        return None
+    return side_effects(world, belief, weight=impact)
+
+
+def why_unchecked(world: MDP) -> str:
+    """Why `effects_for` gave None."""
+    if world.noop is not None:
+        return "the impact weight is 0."
+    return (
+        "there is no no-op. Name the action that does nothing (--noop, noop=), or give side_effects a baseline "
+        "policy (idle=)."
+    )
+
+
+def _on_table(problem: Problem, binding: Binding, risk: Caution, quantile: float | None, seed: int) -> Plan:
+    found = cautious_plan(binding.problem, binding.belief, risk, every=quantile is not None)
+    if quantile is not None:
+        found = _quantilized(found, binding.belief, quantile, seed)
+    rows = found.policies[0].rows
+    candidates = [problem.actions[action] for action in problem.row_action[rows].tolist()]
+    picked = dict(zip(problem.states, candidates, strict=True))
+    return replace(found, problem=problem, policies=[Policy(problem, rows)], picked=picked)
+
+
+def _quantilized(best: Plan, belief: Belief, quantile: float, seed: int) -> Plan:
+    problem = best.problem
+    assert best.scores is not None
+    probabilities = top_shares(best.scores, base_of(problem), quantile, problem.row_state)
+    rng = np.random.default_rng(whole_number("seed", seed))
+    with np.errstate(divide="ignore"):  # The Gumbel-max trick draws from every group at once.
+        drawn = best_rows(problem.rows, np.log(probabilities) + rng.gumbel(size=problem.n_rows))
+    occupancy = probabilities / problem.n_states
+    note = (
+        f"Each pick is drawn from the best {100 * quantile:.3g}% of its group. "
+        f"That multiplies any risk by at most {1 / quantile:.3g}."
+    )
+    return replace(
+        best,
+        policies=[Policy(problem, drawn)],
+        occupancy=occupancy,
+        gains=problem.gains(occupancy, belief.weights),
+        value=float(occupancy @ best.scores),
+        notes=[*best.notes, note],
+    )
+
+
+def _in_world(world: MDP, binding: Binding, risk: Caution, effects: "SideEffects | None") -> Plan:
+    from chary.guards.impact.clock import with_clock, without_clock
+    from chary.guards.impact.trade_off import giving_up
+
+    bound = replace(
+        world,
+        features=binding.problem.features,
+        feature_names=binding.problem.feature_names,
+        per_state=binding.problem.per_state,
+    )
+    if effects is None:
+        found = without_clock(cautious_plan(bound, binding.belief, risk), world, 1, 0)
+        return replace(found, notes=[f"Side effects were not checked: {why_unchecked(world)}", *found.notes])
+    clock = (len(effects.rows), effects.loop)
+    timed = cautious_plan(with_clock(bound, *clock), binding.belief, risk, effects.costs.ravel())
+    found = without_clock(replace(timed, impact=float(timed.occupancy @ effects.rows.ravel())), world, *clock)
+    notes = [] if effects.exact else [f"Side effects are an estimate, from {effects.design.targets} sampled targets."]
+    reward = bound.row_rewards(binding.belief.mean)
+    notes += giving_up(effects, reward, float(found.occupancy @ reward))
+    return replace(found, notes=[*notes, *found.notes])
+
+
+def _all_gains(problem: Problem, belief: Belief, occupancy: np.ndarray) -> np.ndarray:
+    """A hypothesis of probability 0 has no say in the plan, but still has a gain."""
+    count = len(belief.weights)
+    binding = Binding(problem, replace(belief, probabilities=np.full(count, 1 / count)))
+    return binding.problem.gains(occupancy, binding.belief.weights)
