@@ -1,24 +1,37 @@
 """Anderson acceleration in each lane: mix the last few results so that their residuals nearly cancel."""
 
-from typing import Any
-
+import numpy as np
 from numba import njit
 
-from chary.solver.lanes import load, magnitude, store, where_above
+from chary.solver.lanes import LaneVector, load, magnitude, store, where_above
 
-MEMORY = 5
-TILE = 16
-SMALL = 2 * MEMORY * MEMORY + MEMORY  # Vectors of room: the residuals' products, a copy to eliminate, and the mix
+# These four values are our own choices.
+MEMORY = 5  # How many of the last results are mixed
+TILE = 16  # Places taken together, so that their residuals stay in the cache for all the products
+RIDGE = 1e-10  # The diagonal grows by this share, because the residuals become nearly parallel.
+MAX_SHARE = 1e6  # A result whose share of the mix is this large is left out: the solve has failed.
+
+# `small` holds three runs of vectors: the residuals' products, a copy of them to eliminate, and the mix.
+COPY = MEMORY * MEMORY
+MIX = 2 * MEMORY * MEMORY
+SMALL = MIX + MEMORY  # Its length
 
 
 @njit(nogil=True, _nrt=False)
-def extrapolate(values: Any, history: Any, small: Any, low: int, high: int, turn: int, zero: Any) -> None:
+def extrapolate(
+    values: np.ndarray, history: np.ndarray, small: np.ndarray, low: int, high: int, turn: int, zero: LaneVector
+) -> None:
     """End a turn of sweeps, and note the values that the next starts from. Turn −1 only takes that note.
 
     `history` holds the last residuals, then the last results.
     """
-    room, slot, count = history.shape[1], turn % MEMORY, min(turn + 1, MEMORY)
-    residuals, results, following = slot * room - low, (MEMORY + slot) * room - low, (turn + 1) % MEMORY * room - low
+    room = history.shape[1]
+    slot = turn % MEMORY
+    count = min(turn + 1, MEMORY)
+    # Adding a place to one of these gives its index in `history`.
+    residuals = slot * room - low  # Until now, this has held the values that the turn started from.
+    results = (MEMORY + slot) * room - low
+    following = (turn + 1) % MEMORY * room - low
     if count:
         for other in range(count):
             store(small, slot * MEMORY + other, zero)
@@ -43,31 +56,30 @@ def extrapolate(values: Any, history: Any, small: Any, low: int, high: int, turn
         for other in range(MEMORY):
             if other < count:
                 step = load(history, (MEMORY + other) * room - low + place, zero) - latest
-                total = total + step * load(small, 2 * MEMORY * MEMORY + other, zero)
+                total = total + step * load(small, MIX + other, zero)
         store(values, place, total)
         store(history, following + place, total)
 
 
 @njit(nogil=True, _nrt=False)
-def _weigh(small: Any, count: int, zero: Any) -> None:
+def _weigh(small: np.ndarray, count: int, zero: LaneVector) -> None:
     """Solve products @ mix = 1, and scale the mix to sum to 1. A lane where that fails keeps its latest result."""
-    copy, mix = MEMORY * MEMORY, 2 * MEMORY * MEMORY
     for i in range(count):
-        store(small, mix + i, zero + 1.0)
+        store(small, MIX + i, zero + 1.0)
         for j in range(count):
-            store(small, copy + i * MEMORY + j, load(small, i * MEMORY + j, zero) * (1 + 1e-10 * (i == j)))
-    for i in range(count):
+            store(small, COPY + i * MEMORY + j, load(small, i * MEMORY + j, zero) * (1 + RIDGE * (i == j)))
+    for i in range(count):  # Gauss-Jordan elimination, with no pivoting, so that all lanes take the same steps
         for other in range(count):
             if other != i:
-                factor = load(small, copy + other * MEMORY + i, zero) / load(small, copy + i * MEMORY + i, zero)
-                store(small, mix + other, load(small, mix + other, zero) - factor * load(small, mix + i, zero))
+                factor = load(small, COPY + other * MEMORY + i, zero) / load(small, COPY + i * MEMORY + i, zero)
+                store(small, MIX + other, load(small, MIX + other, zero) - factor * load(small, MIX + i, zero))
                 for j in range(count):
-                    cell = copy + other * MEMORY + j
-                    store(small, cell, load(small, cell, zero) - factor * load(small, copy + i * MEMORY + j, zero))
+                    cell = COPY + other * MEMORY + j
+                    store(small, cell, load(small, cell, zero) - factor * load(small, COPY + i * MEMORY + j, zero))
     total = zero
     for i in range(count):
-        store(small, mix + i, load(small, mix + i, zero) / load(small, copy + i * MEMORY + i, zero))
-        total = total + load(small, mix + i, zero)
+        store(small, MIX + i, load(small, MIX + i, zero) / load(small, COPY + i * MEMORY + i, zero))
+        total = total + load(small, MIX + i, zero)
     for i in range(count):
-        share = load(small, mix + i, zero) / total
-        store(small, mix + i, where_above(1e6, magnitude(share), share, 0.0))
+        share = load(small, MIX + i, zero) / total
+        store(small, MIX + i, where_above(MAX_SHARE, magnitude(share), share, 0.0))

@@ -3,46 +3,74 @@
 The width is part of the type, so one kernel compiles to scalar code for one reward and to vector code for many. LLVM
 splits the vector to suit the processor. `load` and `store` treat a contiguous float64 array as a run of such vectors,
 and like `at` they check no bounds.
+
+Numba calls an intrinsic with the types of its arguments, and gets back a signature and a function that writes the
+code. A kernel calls it with values, and leaves out `typing`.
 """
 
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic, models, overload, register_model
+
+FLOAT_BYTES = 8
+CACHE_LINE_BYTES = 64  # On x86-64 and most ARM processors
+CACHE_LINE_FLOATS = CACHE_LINE_BYTES // FLOAT_BYTES
+PREFETCH_HINTS = (0, 3, 1)  # To llvm.prefetch: it is for reading, should stay in every cache, and is data.
+
+Width = tuple[int, ...]  # One item for each lane: Numba knows a tuple's length when it compiles.
+Values = Sequence[ir.Value]
+Definition = tuple[Signature, Callable[[BaseContext, ir.IRBuilder, Signature, Values], ir.Value | None]]
+
+
+class LaneVector(Protocol):
+    """One float in each lane, as a kernel sees it. This is only for type checkers: Numba's own type is `Lanes`."""
+
+    def __add__(self, other: "LaneVector | float") -> "LaneVector": ...
+    def __sub__(self, other: "LaneVector | float") -> "LaneVector": ...
+    def __mul__(self, other: "LaneVector | float") -> "LaneVector": ...
+    def __truediv__(self, other: "LaneVector | float") -> "LaneVector": ...
 
 
 class Lanes(types.Type):
+    """Numba's type for a vector of `width` floats."""
+
     def __init__(self, width: int) -> None:
         self.width = width
         super().__init__(name=f"Lanes{width}")
 
 
 @register_model(Lanes)
-class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Lanes) -> None:
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: DataModelManager, kind: Lanes) -> None:
         super().__init__(manager, kind, ir.VectorType(ir.DoubleType(), kind.width))
 
 
 def aligned(*shape: int) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
     size = int(np.prod(shape))
-    spare = np.zeros(size + 8)
-    skip = -spare.ctypes.data % 64 // 8
-    return spare[skip : skip + size].reshape(shape)
+    padded = np.zeros(size + CACHE_LINE_FLOATS)
+    skip = -padded.ctypes.data % CACHE_LINE_BYTES // FLOAT_BYTES
+    return padded[skip : skip + size].reshape(shape)
 
 
-def _element(context: Any, builder: Any, signature: Any, args: Any, width: int) -> Any:
+def _pointer(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values, width: int) -> ir.Value:
+    """The address of item `index * width`, where the first two arguments are an array and an index."""
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     index = context.cast(builder, args[1], signature.args[1], types.intp)
     return builder.gep(data, [builder.mul(index, index.type(width))], inbounds=True)
 
 
-def _spread(builder: Any, value: Any, width: int) -> Any:
+def _broadcast(builder: ir.IRBuilder, value: ir.Value, width: int) -> ir.Value:
+    """A vector as it is, or a float in every lane."""
     if isinstance(value.type, ir.VectorType):
         return value
     empty = ir.Constant(ir.VectorType(value.type, width), ir.Undefined)
@@ -50,90 +78,112 @@ def _spread(builder: Any, value: Any, width: int) -> Any:
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(ir.IntType(32), width), [0] * width))
 
 
-def _lanewise(build: Callable[..., Any], *kinds: Any) -> Any:
-    """Type an operation on lanes, in which a plain float stands for the same value in every lane."""
+def _lanewise(build: Callable[..., ir.Value], *kinds: types.Type) -> Definition:
+    """Define an operation on lanes, in which a plain float stands for the same value in every lane."""
     result = next(kind for kind in kinds if isinstance(kind, Lanes))
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return build(builder, *(_spread(builder, value, result.width) for value in args))
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        return build(builder, *(_broadcast(builder, value, result.width) for value in args))
 
     return result(*(kind if kind == result else types.float64 for kind in kinds)), generate
 
 
 @intrinsic
-def zeros(typing: Any, width: Any) -> Any:
+def zeros(typing: Context, width: types.UniTuple) -> Definition:
     """Lanes of 0, as many as the tuple `width` has items."""
     kind = Lanes(len(width))
-    return kind(width), lambda context, *_: ir.Constant(context.get_value_type(kind), [0.0] * kind.width)
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        return ir.Constant(context.get_value_type(kind), [0.0] * kind.width)
+
+    return kind(width), generate
 
 
 @intrinsic
-def at(typing: Any, array: Any, index: Any) -> Any:
+def at(typing: Context, array: types.Array, index: types.Integer) -> Definition:
     """`array[index]`, without the test for a negative index."""
-    return array.dtype(array, index), lambda context, builder, signature, args: builder.load(
-        _element(context, builder, signature, args, 1)
-    )
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        return builder.load(_pointer(context, builder, signature, args, 1))
+
+    return array.dtype(array, index), generate
 
 
 @intrinsic
-def load(typing: Any, array: Any, index: Any, like: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _element(context, builder, signature, args, like.width)
-        return builder.load(builder.bitcast(pointer, args[2].type.as_pointer()), align=8)
+def load(typing: Context, array: types.Array, index: types.Integer, like: Lanes) -> Definition:
+    """The array's vector at `index`. `like` only gives the width."""
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        pointer = _pointer(context, builder, signature, args, like.width)
+        return builder.load(builder.bitcast(pointer, args[2].type.as_pointer()), align=FLOAT_BYTES)
 
     return like(array, index, like), generate
 
 
 @intrinsic
-def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _element(context, builder, signature, args, value.width)
-        builder.store(args[2], builder.bitcast(pointer, args[2].type.as_pointer()), align=8)
+def store(typing: Context, array: types.Array, index: types.Integer, value: Lanes) -> Definition:
+    """Set the array's vector at `index`."""
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> None:
+        pointer = _pointer(context, builder, signature, args, value.width)
+        builder.store(args[2], builder.bitcast(pointer, args[2].type.as_pointer()), align=FLOAT_BYTES)
 
     return types.void(array, index, value), generate
 
 
 @intrinsic
-def prefetch(typing: Any, array: Any, index: Any, like: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer, word = _element(context, builder, signature, args, like.width), ir.IntType(32)
+def prefetch(typing: Context, array: types.Array, index: types.Integer, like: Lanes) -> Definition:
+    """Start to bring the array's vector at `index` into the cache."""
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> None:
+        pointer = _pointer(context, builder, signature, args, like.width)
+        word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for line in range(0, like.width, 8):
-            builder.call(
-                fetch,
-                [builder.bitcast(builder.gep(pointer, [word(line)]), cgutils.voidptr_t), word(0), word(3), word(1)],
-            )
+        for offset in range(0, like.width, CACHE_LINE_FLOATS):
+            line = builder.bitcast(builder.gep(pointer, [word(offset)]), cgutils.voidptr_t)
+            builder.call(fetch, [line, *map(word, PREFETCH_HINTS)])
 
     return types.void(array, index, like), generate
 
 
 @intrinsic
-def where_above(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-    return _lanewise(
-        lambda builder, a, b, x, y: builder.select(builder.fcmp_ordered(">", a, b), x, y), a, b, then, otherwise
-    )
+def where_above(typing: Context, a: types.Type, b: types.Type, then: types.Type, otherwise: types.Type) -> Definition:
+    """In each lane, `then` if a > b, and `otherwise` if not."""
+
+    def build(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, then: ir.Value, otherwise: ir.Value) -> ir.Value:
+        return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
+
+    return _lanewise(build, a, b, then, otherwise)
 
 
 @intrinsic
-def maximum(typing: Any, a: Any, b: Any) -> Any:
-    return _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b), a, b)
+def maximum(typing: Context, a: types.Type, b: types.Type) -> Definition:
+    """The larger in each lane, or b where either is NaN."""
+
+    def build(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+        return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+    return _lanewise(build, a, b)
 
 
 @intrinsic
-def magnitude(typing: Any, a: Any) -> Any:
-    def build(builder: Any, a: Any) -> Any:
-        name = f"llvm.fabs.v{a.type.count}f64"
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, ir.FunctionType(a.type, [a.type]), name), [a]
-        )
+def magnitude(typing: Context, a: Lanes) -> Definition:
+    """The absolute value in each lane."""
+
+    def build(builder: ir.IRBuilder, a: ir.Value) -> ir.Value:
+        kind = ir.FunctionType(a.type, [a.type])
+        absolute = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fabs.v{a.type.count}f64")
+        return builder.call(absolute, [a])
 
     return _lanewise(build, a)
 
 
 @intrinsic
-def lane_sum(typing: Any, a: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def lane_sum(typing: Context, a: Lanes) -> Definition:
+    """The sum of all lanes, in whatever order suits the processor."""
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
         kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), args[0].type])
         add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{a.width}f64")
         return builder.call(add, [ir.DoubleType()(-0.0), args[0]], fastmath=["reassoc"])
@@ -142,29 +192,35 @@ def lane_sum(typing: Any, a: Any) -> Any:
 
 
 @intrinsic
-def all_within(typing: Any, a: Any, limit: Any) -> Any:
+def all_within(typing: Context, a: Lanes, limit: types.Type) -> Definition:
     """Whether a <= limit in every lane. NaN is not within anything."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(
-            builder.fcmp_unordered(">", args[0], _spread(builder, args[1], a.width)), ir.IntType(a.width)
-        )
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Values) -> ir.Value:
+        beyond = builder.fcmp_unordered(">", args[0], _broadcast(builder, args[1], a.width))
+        bits = builder.bitcast(beyond, ir.IntType(a.width))
         return builder.icmp_unsigned("==", bits, bits.type(0))
 
     return types.boolean(a, limit), generate
 
 
-def _define(symbol: Any, instruction: str) -> None:
+def _define_operator(symbol: Callable[..., object], instruction: Callable[..., ir.Value]) -> None:
+    """Let kernels use an arithmetic symbol on lanes."""
+
+    def build(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+        return instruction(builder, a, b, flags=["contract"])  # So that a multiply and an add may fuse
+
     @intrinsic
-    def apply(typing: Any, a: Any, b: Any) -> Any:
-        return _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]), a, b)
+    def apply(typing: Context, a: types.Type, b: types.Type) -> Definition:
+        return _lanewise(build, a, b)
 
     @overload(symbol)
     def choose(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's signature, to the letter.
-        return (lambda a, b: apply(a, b)) if isinstance(a, Lanes) or isinstance(b, Lanes) else None
+        if isinstance(a, Lanes) or isinstance(b, Lanes):
+            return lambda a, b: apply(a, b)
+        return None
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")
+_define_operator(operator.add, ir.IRBuilder.fadd)
+_define_operator(operator.sub, ir.IRBuilder.fsub)
+_define_operator(operator.mul, ir.IRBuilder.fmul)
+_define_operator(operator.truediv, ir.IRBuilder.fdiv)

@@ -7,8 +7,8 @@ from numba import njit
 
 from chary.solver.dynamics import Dynamics
 
-ACYCLIC, DETERMINISTIC, STOCHASTIC = range(3)
-AHEAD = 16  # A sweep fetches values this many entries early, so `successor` is padded.
+ACYCLIC, DETERMINISTIC, STOCHASTIC = range(3)  # The kinds of part
+AHEAD = 16  # A sweep fetches values this many entries early (our own choice), so `successor` is padded.
 
 
 class Layout(NamedTuple):
@@ -18,7 +18,7 @@ class Layout(NamedTuple):
     first: np.ndarray  # [L+1]: the rows of each place. The no-op comes first, so that it wins ties.
     rows: np.ndarray  # [N]: the problem's own number for each row
     scale: np.ndarray  # [N]: 1/(1 − γ·P(staying)), which solves a self-loop algebraically
-    entries: np.ndarray  # [N+1]
+    entries: np.ndarray  # [N+1]: the entries of each row
     successor: np.ndarray  # The place that each entry leads to
     weight: np.ndarray  # Its probability, times γ and the row's scale
     bounds: np.ndarray  # [C+1]: the places of each part. A part leads only to itself and to earlier parts.
@@ -26,19 +26,25 @@ class Layout(NamedTuple):
 
 
 def layout(dynamics: Dynamics) -> Layout:
+    """Made once, and kept with the dynamics."""
     if "layout" not in dynamics.prepared:
-        moves, endless = dynamics.transitions, dynamics.horizon is None
-        if endless:
-            states, bounds = components(moves.indptr[dynamics.offsets], moves.indices)
-        else:
-            states = np.flatnonzero(~dynamics.terminal).astype(np.int32)
-            bounds = np.array([0, len(states)], np.int32)
-        noop = -1 if dynamics.noop is None else dynamics.noop
-        arrays = (dynamics.offsets, moves.indptr, moves.indices, moves.data)
-        dynamics.prepared["layout"] = Layout(
-            states, *_arrange(*arrays, states, bounds, dynamics.discount, noop, endless)
-        )
+        dynamics.prepared["layout"] = _make_layout(dynamics)
     return dynamics.prepared["layout"]
+
+
+def _make_layout(dynamics: Dynamics) -> Layout:
+    moves = dynamics.transitions
+    endless = dynamics.horizon is None
+    if endless:
+        states, bounds = components(moves.indptr[dynamics.offsets], moves.indices)
+    else:  # Backward induction takes the states in any order, as one part.
+        states = np.flatnonzero(~dynamics.terminal).astype(np.int32)
+        bounds = np.array([0, len(states)], np.int32)
+    noop = -1 if dynamics.noop is None else dynamics.noop
+    arranged = _arrange(
+        dynamics.offsets, moves.indptr, moves.indices, moves.data, states, bounds, dynamics.discount, noop, endless
+    )
+    return Layout(states, *arranged)
 
 
 @njit(cache=True, nogil=True)
@@ -49,9 +55,13 @@ def components(edges: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.n
     """
     size = len(edges) - 1
     done = size + 1
-    found = np.zeros(size, np.int32)
-    low, path, cursor = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.int32)
-    waiting, order, bounds = np.empty(size, np.int32), np.empty(size, np.int32), np.zeros(size + 1, np.int32)
+    found = np.zeros(size, np.int32)  # When each state was first seen: 0 before that, and `done` once it is placed
+    low = np.empty(size, np.int32)  # At each depth of the search: the earliest unplaced state that it leads back to,
+    path = np.empty(size, np.int32)  # the state itself,
+    cursor = np.empty(size, np.int32)  # and its next edge
+    waiting = np.empty(size, np.int32)  # States that have been searched, but whose component is still open
+    order = np.empty(size, np.int32)
+    bounds = np.zeros(size + 1, np.int32)
     count = n_waiting = n_placed = n_parts = 0
     for state in range(size):
         if edges[state] == edges[state + 1]:
@@ -67,7 +77,7 @@ def components(edges: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.n
             while edge < stop and found[np.uint32(targets[np.uint32(edge)])]:
                 least = min(least, found[np.uint32(targets[np.uint32(edge)])])
                 edge += 1
-            if edge < stop:
+            if edge < stop:  # Go down to a state not yet seen.
                 cursor[depth], low[depth] = edge + 1, least
                 depth, count, child = depth + 1, count + 1, targets[edge]
                 path[depth], cursor[depth], found[child], low[depth] = child, edges[child], count, count
@@ -77,6 +87,7 @@ def components(edges: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.n
             if least < found[state]:
                 low[depth] = min(low[depth], least)
                 continue
+            # Nothing leads further back, so this state closes a component.
             begin = n_waiting - 1
             while begin and found[waiting[begin - 1]] > least:
                 begin -= 1
@@ -100,23 +111,27 @@ def _arrange(
     noop: int,
     solve_loops: bool,
 ) -> tuple[np.ndarray, ...]:
-    size, n_rows = len(states), len(indptr) - 1
+    """The fields of a `Layout` after `states`. Neighbouring parts of one state each merge into one acyclic part."""
+    size = len(states)
+    n_rows = len(indptr) - 1
     place = np.full(len(offsets) - 1, size, np.uint32)
     for index in range(size):
         place[states[index]] = index
-    first, rows, scale = np.zeros(size + 1, np.uint32), np.empty(n_rows, np.uint32), np.empty(n_rows)
-    entries, successor, weight = (
-        np.zeros(n_rows + 1, np.uint32),
-        np.zeros(len(data) + AHEAD + 1, np.uint32),
-        np.empty(len(data)),
-    )
-    merged, kinds = np.zeros(len(bounds), np.uint32), np.empty(len(bounds), np.uint8)
+    first = np.zeros(size + 1, np.uint32)
+    rows = np.empty(n_rows, np.uint32)
+    scale = np.empty(n_rows)
+    entries = np.zeros(n_rows + 1, np.uint32)
+    successor = np.zeros(len(data) + AHEAD + 1, np.uint32)
+    weight = np.empty(len(data))
+    merged = np.zeros(len(bounds), np.uint32)
+    kinds = np.empty(len(bounds), np.uint8)
     row = entry = n_parts = 0
     for part in range(len(bounds) - 1):
         kind = DETERMINISTIC
         for index in range(bounds[part], bounds[part + 1]):
             state = states[index]
             for slot in range(offsets[state + 1] - offsets[state]):
+                # The no-op takes slot 0, and the rows that stood before it move up by one.
                 source = offsets[state] + (slot if slot > noop else slot - 1 if slot else noop)
                 begin, stay = entry, 0.0
                 for old in range(np.uint32(indptr[source]), np.uint32(indptr[source + 1])):

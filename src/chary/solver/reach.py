@@ -3,11 +3,9 @@
 No S×S array is ever held. Each block's values are folded into the result and dropped.
 """
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from scipy.sparse import csgraph
 
@@ -18,28 +16,15 @@ from chary.solver.blocks import largest_stochastic, make_block
 from chary.solver.chains import state_graph
 from chary.solver.dynamics import Dynamics, LinearRewards
 from chary.solver.iteration import iterate
-from chary.solver.lanes import aligned, all_within, at, lane_sum, load, maximum, store, zeros
+from chary.solver.lanes import aligned
 from chary.solver.layout import components, layout
+from chary.solver.reach_sweeps import WIDTH, Graph, clusters, fold_block, inherit, spread
 
-WIDTH = 32
 LANES = (0,) * WIDTH
+# These three are our own choices.
 TOLERANCE = 1e-8  # In stochastic worlds. Deterministic ones are exact.
 BATCH = 32 * WIDTH  # Targets that a thread takes at once
-
-
-class Graph(NamedTuple):
-    """States renumbered into places: by component, sinks first, and within one in breadth-first order."""
-
-    place: np.ndarray  # [S]
-    part: np.ndarray  # [S], by place
-    bounds: np.ndarray  # [C+1]
-    first: np.ndarray  # [S+1] into `successor`
-    successor: np.ndarray
-    exits: np.ndarray  # [C+1] into `exit`: the parts that each part leads to
-    exit: np.ndarray
-    before: np.ndarray  # [S+1] into `predecessor`, within the part
-    predecessor: np.ndarray
-    rank: np.ndarray  # [S], by place: an order for targets in which neighbours come together
+STOCHASTIC_BATCH = 4 * WIDTH  # Fewer, because each costs more
 
 
 def is_deterministic(dynamics: Dynamics) -> bool:
@@ -47,25 +32,41 @@ def is_deterministic(dynamics: Dynamics) -> bool:
 
 
 def graph_of(dynamics: Dynamics) -> Graph:
+    """Made once, and kept with the dynamics."""
     if "graph" not in dynamics.prepared:
-        links = state_graph(dynamics) + sparse.eye_array(dynamics.n_states, format="csr")  # So terminal states count.
-        links.sum_duplicates()
-        states, bounds = components(links.indptr.astype(np.int64), links.indices.astype(np.int32))
-        part = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-        rank = np.argsort(csgraph.reverse_cuthill_mckee(links))
-        states = states[np.lexsort((rank[states], part))]
-        links = links[states][:, states]
-        links.setdiag(0)
-        links.eliminate_zeros()
-        sources, targets = links.nonzero()
-        exits = sparse.csr_array((np.ones(len(sources)), (part[sources], part[targets])), (len(bounds) - 1,) * 2)
-        arrays = (np.argsort(states), part, bounds, links.indptr, links.indices, exits.indptr, exits.indices)
-        inside = part[sources] == part[targets]
-        back = sparse.csr_array((np.ones(inside.sum()), (targets[inside], sources[inside])), links.shape)
-        before, predecessor = back.indptr.astype(np.int32), back.indices.astype(np.int32)
-        rank = np.argsort(_clusters(before, predecessor))
-        dynamics.prepared["graph"] = Graph(*(array.astype(np.int32) for array in (*arrays, before, predecessor, rank)))
+        dynamics.prepared["graph"] = _make_graph(dynamics)
     return dynamics.prepared["graph"]
+
+
+def _make_graph(dynamics: Dynamics) -> Graph:
+    links = state_graph(dynamics) + sparse.eye_array(dynamics.n_states, format="csr")  # So terminal states count.
+    links.sum_duplicates()
+    states, bounds = components(links.indptr.astype(np.int64), links.indices.astype(np.int32))
+    n_parts = len(bounds) - 1
+    part = np.repeat(np.arange(n_parts), np.diff(bounds))
+    breadth_first = np.argsort(csgraph.reverse_cuthill_mckee(links))
+    states = states[np.lexsort((breadth_first[states], part))]
+
+    links = links[states][:, states]
+    links.setdiag(0)
+    links.eliminate_zeros()
+    sources, targets = links.nonzero()
+    exits = sparse.csr_array((np.ones(len(sources)), (part[sources], part[targets])), (n_parts, n_parts))
+    inside = part[sources] == part[targets]
+    back = sparse.csr_array((np.ones(inside.sum()), (targets[inside], sources[inside])), links.shape)
+    graph = Graph(
+        place=np.argsort(states),
+        part=part,
+        bounds=bounds,
+        first=links.indptr,
+        successor=links.indices,
+        exits=exits.indptr,
+        exit=exits.indices,
+        before=back.indptr,
+        predecessor=back.indices,
+        rank=np.argsort(clusters(back.indptr.astype(np.int32), back.indices.astype(np.int32))),
+    )
+    return Graph(*(array.astype(np.int32) for array in graph))
 
 
 def losses(
@@ -76,37 +77,45 @@ def losses(
     heirs: sparse.csr_array,
     targets: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Σ over the targets x of max(changes @ R(·,x), 0), [M]; and of R(·,x) itself, [S+E].
+    """How much reachability each of M changes loses, summed over the targets.
 
-    Past the S states come E heirs, each with the least reachability of the states in its row of `heirs`. A change is
-    skipped for targets that its owner cannot reach, so it must then have nothing to lose. −1 is no owner.
+    Args:
+        dynamics: Over S states.
+        discount: The γ of reachability.
+        changes: [M,S+E]: weights on the states, and then on the heirs.
+        owners: [M]: a state, or −1 for none. A change is skipped for targets that its owner cannot reach, so it must
+            then have nothing to lose.
+        heirs: [E,S]: each heir has the least reachability of the states in its row.
+        targets: The states x to sum over.
+
+    Returns:
+        The sum of max(changes @ R(·,x), 0), [M]; and of R(·,x) itself, [S+E].
     """
-    graph, size = graph_of(dynamics), changes.shape[1]
+    graph = graph_of(dynamics)
+    size = changes.shape[1]
     place = np.append(graph.place, np.arange(dynamics.n_states, size, dtype=np.int32))
-    parts = np.where(owners < 0, len(graph.bounds) - 1, graph.part[graph.place[owners]])
-    order = np.lexsort((graph.place[owners], parts))
-    order = order[np.diff(changes.indptr)[order] > 0]
-    changes, starts = changes[order], np.searchsorted(parts[order], np.arange(len(graph.bounds) + 1))
-    arrays = (
-        starts,
-        changes.indptr.astype(np.int64),
-        place[changes.indices],
-        changes.data,
-        np.append(graph.bounds, size),
-    )
+    bounds = np.append(graph.bounds, size)  # The heirs are one more part.
+    order, starts = _by_owner(graph, changes, owners)
+    ordered = changes[order]
+    entries = ordered.indptr.astype(np.int64)
+    places = place[ordered.indices]
+    shares = ordered.data
 
     def work(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        lost, reach = np.zeros(len(order)), np.zeros(size)
+        lost = np.zeros(len(order))
+        reach = np.zeros(size)
         for _, values, active in _blocks(dynamics, discount, heirs, batch):
-            _fold(values, active, *arrays, lost, reach, LANES)
+            fold_block(values, active, starts, entries, places, shares, bounds, lost, reach, LANES)
         return lost, reach
 
-    ranked, step = _ranked(graph, targets), BATCH if is_deterministic(dynamics) else BATCH // 8
+    ranked = _ranked(graph, targets)
+    step = BATCH if is_deterministic(dynamics) else STOCHASTIC_BATCH
     batches = [ranked[low : low + step] for low in range(0, len(ranked), step)]
-    lost, reach = np.zeros(len(owners)), np.zeros(size)
-    for some, own in track(each(work, batches), "Reachability", len(batches)):
-        lost[order] += some
-        reach += own
+    lost = np.zeros(len(owners))
+    reach = np.zeros(size)
+    for batch_lost, batch_reach in track(each(work, batches), "Reachability", len(batches)):
+        lost[order] += batch_lost
+        reach += batch_reach
     return lost, reach[place]
 
 
@@ -115,183 +124,110 @@ def columns(
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yields a few targets, and R [S+E, few] for them."""
     graph = graph_of(dynamics)
-    states, place = np.argsort(graph.place), np.append(graph.place, dynamics.n_states + np.arange(heirs.shape[0]))
+    states = np.argsort(graph.place)
+    place = np.append(graph.place, dynamics.n_states + np.arange(heirs.shape[0]))
     for block, values, _ in _blocks(dynamics, discount, heirs, _ranked(graph, targets)):
         yield states[block], values[place, : len(block)]
 
 
+def _by_owner(graph: Graph, changes: sparse.csr_array, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The changes that are not empty, in their owners' order; and where those of each part start.
+
+    Changes with no owner go with the heirs' part, which is never skipped.
+    """
+    n_parts = len(graph.bounds) - 1
+    parts = np.where(owners < 0, n_parts, graph.part[graph.place[owners]])
+    order = np.lexsort((graph.place[owners], parts))
+    order = order[np.diff(changes.indptr)[order] > 0]
+    return order, np.searchsorted(parts[order], np.arange(n_parts + 2))
+
+
 def _ranked(graph: Graph, targets: np.ndarray) -> np.ndarray:
+    """The targets' places, with neighbours together."""
     places = graph.place[targets]
     return places[np.argsort(graph.rank[places])]
 
 
 def _blocks(
     dynamics: Dynamics, discount: float, heirs: sparse.csr_array, targets: np.ndarray
-) -> Iterator[tuple[np.ndarray, ...]]:
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Yields a block of target places, the values of all places, and which parts can reach the block."""
     graph = graph_of(dynamics)
-    values, active = aligned(dynamics.n_states + heirs.shape[0], WIDTH), np.zeros(len(graph.bounds), np.uint8)
-    active[-1], room = True, np.zeros((2, dynamics.n_states + 1), np.int32)
-    fill = None if is_deterministic(dynamics) else _by_solver(dynamics, discount, graph)
-    elders = (heirs.indptr.astype(np.int32), graph.place[heirs.indices])
+    values = aligned(dynamics.n_states + heirs.shape[0], WIDTH)
+    active = np.zeros(len(graph.bounds), np.uint8)
+    active[-1] = True  # The heirs' part
+    room = np.zeros((2, dynamics.n_states + 1), np.int32)
+    stopping = None if is_deterministic(dynamics) else _StoppingProblem(dynamics, discount, graph)
+    first_elder = heirs.indptr.astype(np.int32)
+    elders = graph.place[heirs.indices]
     for low in range(0, len(targets), WIDTH):
         block = targets[low : low + WIDTH]
-        if fill is None:
-            _spread(graph, block, discount, values, active, room, LANES)
+        if stopping is None:
+            spread(graph, block, discount, values, active, room, LANES)
         else:
             active[:] = True
-            fill(block, values)
-        _inherit(values, *elders, LANES)
+            stopping.fill(block, values)
+        inherit(values, first_elder, elders, LANES)
         yield block, values, active
 
 
-def _by_solver(dynamics: Dynamics, discount: float, graph: Graph) -> Callable[[np.ndarray, np.ndarray], None]:
-    """With chance, reaching a target is an ordinary problem: each state may stop, which pays 1 at the target."""
-    size, states = dynamics.n_states, np.argsort(graph.place)
+class _StoppingProblem:
+    """In a stochastic world, reaching a target is an ordinary problem: each state may stop, which pays 1 at the target.
+
+    It keeps that problem, and the room to solve it in, from one block of targets to the next.
+    """
+
+    def __init__(self, dynamics: Dynamics, discount: float, graph: Graph) -> None:
+        self.states = np.argsort(graph.place)  # The state at each of the graph's places
+        self.dynamics, self.stops_at = _with_stops(dynamics, discount)
+        if discount < 1:
+            lay = layout(self.dynamics)
+            # A sweep multiplies a state's reward by each row's scale, so only the row that stops is paid.
+            self.lay = lay._replace(scale=(self.stops_at[lay.rows] >= 0).astype(float))
+            unpaid = LinearRewards(
+                np.zeros(self.dynamics.n_rows), np.zeros((self.dynamics.n_states, 0)), per_state=True
+            )
+            self.block = make_block(self.dynamics, unpaid, self.lay, WIDTH, largest_stochastic(lay))
+            self.in_layout = np.argsort(lay.states)[self.states]  # The layout's place for each of the graph's
+
+    def fill(self, targets: np.ndarray, values: np.ndarray) -> None:
+        """Write the reachability of each target place into its lane of `values`."""
+        size = len(self.states)
+        if self.dynamics.discount < 1:
+            settled = self._sweep(targets)
+            values[:size] = self.block.values[self.in_layout]
+            guess = np.zeros(size + 1)
+        else:
+            settled = np.zeros(len(targets), bool)
+            values[:] = 0
+            guess = None
+        for lane in np.flatnonzero(~settled):
+            reward = (self.stops_at == self.states[targets[lane]]).astype(float)
+            exact, _, _ = iterate(self.dynamics, reward, guess)
+            values[:size, lane] = exact[self.states]
+
+    def _sweep(self, targets: np.ndarray) -> np.ndarray:
+        """Solve the block by sweeps. Returns whether each target's lane has settled."""
+        self.block.learned[:] = 0
+        self.block.learned[self.in_layout[targets], np.arange(len(targets))] = 1
+        enough = TOLERANCE * (1 - self.dynamics.discount)
+        limits = np.zeros((sweeps.N_LIMITS, WIDTH))
+        limits[sweeps.TARGET] = enough
+        sweeps.solve_endless(self.lay, self.block, None, limits, False, LANES)
+        return limits[sweeps.CHANGE, : len(targets)] <= max(enough, sweeps.ROUNDING)
+
+
+def _with_stops(dynamics: Dynamics, discount: float) -> tuple[Dynamics, np.ndarray]:
+    """Give each state a last row that leads to a new terminal state.
+
+    Returns those dynamics, and for each of their rows the state that it stops at, or −1 for an ordinary row.
+    """
+    size = dynamics.n_states
+    ordinary = sparse.hstack([dynamics.transitions, sparse.csr_array((dynamics.n_rows, 1))])
     stops = sparse.csr_array((np.ones(size), np.full(size, size), np.arange(size + 1)), (size, size + 1))
     order = np.argsort(np.append(dynamics.row_state, np.arange(size)), kind="stable")
-    moves = sparse.vstack(
-        [sparse.hstack([dynamics.transitions, sparse.csr_array((dynamics.n_rows, 1))]), stops], format="csr"
-    )[order]
+    moves = sparse.vstack([ordinary, stops], format="csr")[order]
     moves.indices, moves.indptr = sparse.safely_cast_index_arrays(moves, np.int32)
     offsets = dynamics.offsets + np.arange(size + 1)
-    stopping = Dynamics(np.append(offsets, offsets[-1]), moves, dynamics.start, discount)
-    no_reward = LinearRewards(np.zeros(len(order)), np.zeros((size + 1, 0)), per_state=True)
-    if discount < 1:
-        lay = layout(stopping)
-        lay = lay._replace(scale=1.0 * (order[lay.rows] >= dynamics.n_rows))
-        room, where = (
-            make_block(stopping, no_reward, lay, WIDTH, largest_stochastic(lay)),
-            np.argsort(lay.states)[states],
-        )
-
-    def fill(block: np.ndarray, values: np.ndarray) -> None:
-        limits = np.array([0, TOLERANCE * (1 - discount), np.inf, 0])[:, None].repeat(WIDTH, axis=1)
-        if discount < 1:
-            room.learned[:] = 0
-            room.learned[where[block], np.arange(len(block))] = 1
-            sweeps.solve_endless(lay, room, None, limits, False, LANES)
-            values[:size] = room.values[where]
-        else:
-            values[:] = 0
-        for lane in np.flatnonzero(~(limits[2] <= np.maximum(limits[1], sweeps.ROUNDING))[: len(block)]):
-            reward = 1.0 * (order == dynamics.n_rows + states[block[lane]])
-            values[:size, lane] = iterate(stopping, reward, None if discount == 1 else np.zeros(size + 1))[0][states]
-
-    return fill
-
-
-@njit(cache=True, nogil=True)
-def _clusters(before: np.ndarray, predecessor: np.ndarray) -> np.ndarray:
-    """All places, in small balls that each fill up a block."""
-    size, count = len(before) - 1, 0
-    order, taken = np.empty(size, np.int32), np.zeros(size, np.bool_)
-    for root in range(size):
-        if not taken[root]:
-            order[count], taken[root], head, count = root, True, count, count + 1
-            while head < count:
-                for other in predecessor[before[order[head]] : before[order[head] + 1]]:
-                    if count % WIDTH and not taken[other]:
-                        order[count], taken[other], count = other, True, count + 1
-                head += 1
-    return order
-
-
-@njit(nogil=True, _nrt=False, inline="always")
-def _raise(graph: Graph, values: np.ndarray, place: int, discount: float, zero: Any) -> Any:
-    """V = max(V, γ·max V[next]) at one place. Returns the rise."""
-    best, edge, stop = zero, np.int64(at(graph.first, place)), np.int64(at(graph.first, place + 1))
-    while edge != stop:
-        best, edge = maximum(load(values, at(graph.successor, edge), zero), best), edge + 1
-    old = load(values, place, zero)
-    new = maximum(best * discount, old)
-    store(values, place, new)
-    return new - old
-
-
-@njit(nogil=True, _nrt=False)
-def _flood(graph: Graph, part: int, targets: Any, discount: float, values: Any, room: Any, zero: Any) -> None:
-    """Work outwards from targets in this part, revisiting a place only when a successor has risen."""
-    queue, waiting, head, tail = room[0], room[1], 0, 0
-    for target in targets:
-        if graph.part[target] == part:
-            queue[tail], waiting[target], tail = target, 2, tail + 1
-    while head != tail:
-        place = np.uint32(at(queue, head))
-        head = head + 1 if head + 1 < len(queue) else 0
-        fresh, waiting[place] = waiting[place] == 2, 0
-        if not all_within(_raise(graph, values, place, discount, zero), 0.0) or fresh:
-            edge, stop = np.int64(at(graph.before, place)), np.int64(at(graph.before, place + 1))
-            while edge != stop:  # No branch on `waiting`, which could not be predicted.
-                other = np.uint32(at(graph.predecessor, edge))
-                idle = waiting[other] == 0
-                queue[np.uint32(tail)], waiting[other] = other, waiting[other] + idle
-                tail, edge = tail + idle, edge + 1
-                tail = tail if tail < len(queue) else 0
-
-
-@njit(cache=True, nogil=True, _nrt=False)
-def _spread(graph: Graph, targets: Any, discount: float, values: Any, active: Any, room: Any, width: Any) -> None:
-    """Sweep to and fro, in the parts that can reach a target.
-
-    Paths through a large part turn too often for that alone.
-    """
-    zero = zeros(width)
-    for part in range(len(active) - 1):
-        if active[part]:
-            active[part] = False
-            for place in range(graph.bounds[part], graph.bounds[part + 1]):
-                store(values, place, zero)
-    for lane in range(len(targets)):
-        values[targets[lane], lane], active[graph.part[targets[lane]]] = 1.0, True
-    for part in range(graph.part[targets[0]], len(active) - 1):
-        low, high, step, fed = np.int64(graph.bounds[part]), np.int64(graph.bounds[part + 1]), 1, False
-        for edge in range(at(graph.exits, part), at(graph.exits, part + 1)):
-            if at(active, at(graph.exit, edge)) and at(graph.exit, edge) != part:
-                active[part] = fed = True
-                break
-        if active[part] and not fed and high - low > 256:
-            _flood(graph, part, targets, discount, values, room, zero)
-            continue
-        while active[part]:
-            change, place = zero, int(low if step > 0 else high - 1)
-            for _ in range(high - low):
-                change, place = maximum(_raise(graph, values, place, discount, zero), change), place + step
-            if high - low == 1 or all_within(change, 0.0):
-                break
-            step = -step
-
-
-@njit(cache=True, nogil=True, _nrt=False)
-def _inherit(values: np.ndarray, first: np.ndarray, elders: np.ndarray, width: Any) -> None:
-    zero, count = zeros(width), len(first) - 1
-    for heir in range(count):
-        least = zero - 1.0  # Negated, so that a maximum serves.
-        for entry in range(first[heir], first[heir + 1]):
-            least = maximum(least, zero - load(values, elders[entry], zero))
-        store(values, len(values) - count + heir, zero - least)
-
-
-@njit(cache=True, nogil=True, _nrt=False)
-def _fold(
-    values: Any,
-    active: Any,
-    starts: Any,
-    entries: Any,
-    places: Any,
-    shares: Any,
-    bounds: Any,
-    lost: Any,
-    reach: Any,
-    width: Any,
-) -> None:
-    zero = zeros(width)
-    for part in range(len(active)):
-        if at(active, part):
-            for place in range(bounds[part], bounds[part + 1]):
-                reach[np.uint32(place)] += lane_sum(load(values, place, zero))
-            for change in range(starts[part], starts[part + 1]):
-                total, entry, stop = zero, at(entries, change), at(entries, change + 1)
-                while entry != stop:
-                    total, entry = total + load(values, at(places, entry), zero) * at(shares, entry), entry + 1
-                lost[np.uint64(change)] += lane_sum(maximum(total, zero))
+    stops_at = np.maximum(order - dynamics.n_rows, -1)
+    return Dynamics(np.append(offsets, offsets[-1]), moves, dynamics.start, discount), stops_at

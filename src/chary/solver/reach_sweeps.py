@@ -1,0 +1,174 @@
+"""The kernels of reachability, with one target in each lane.
+
+They are tuned, down to their casts and the form of their loops: time any change with benchmarks/reachability.py.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from chary.solver.lanes import LaneVector, Width, all_within, at, lane_sum, load, maximum, store, zeros
+
+# These two are our own choices, and only set the speed.
+WIDTH = 32  # Targets in a block
+MAX_SWEPT = 256  # A part with more places than this is flooded from its targets, where no other part feeds it.
+QUEUED_TARGET = 2  # In a flood, a place is idle (0), queued (1), or a target that has not yet been visited.
+
+
+class Graph(NamedTuple):
+    """States renumbered into places: by component, sinks first, and within one in breadth-first order."""
+
+    place: np.ndarray  # [S]: of each state
+    part: np.ndarray  # [S], by place
+    bounds: np.ndarray  # [C+1]: the places of each part
+    first: np.ndarray  # [S+1] into `successor`
+    successor: np.ndarray
+    exits: np.ndarray  # [C+1] into `exit`: the parts that each part leads to
+    exit: np.ndarray
+    before: np.ndarray  # [S+1] into `predecessor`, within the part
+    predecessor: np.ndarray
+    rank: np.ndarray  # [S], by place: an order for targets in which neighbours come together
+
+
+@njit(cache=True, nogil=True)
+def clusters(before: np.ndarray, predecessor: np.ndarray) -> np.ndarray:
+    """All places, in small balls that each fill up a block."""
+    size = len(before) - 1
+    count = 0
+    order = np.empty(size, np.int32)  # Also the queue of each breadth-first search
+    taken = np.zeros(size, np.bool_)
+    for root in range(size):
+        if not taken[root]:
+            order[count], taken[root], head, count = root, True, count, count + 1
+            while head < count:
+                for other in predecessor[before[order[head]] : before[order[head] + 1]]:
+                    if count % WIDTH and not taken[other]:
+                        order[count], taken[other], count = other, True, count + 1
+                head += 1
+    return order
+
+
+@njit(nogil=True, _nrt=False, inline="always")
+def _raise(graph: Graph, values: np.ndarray, place: int, discount: float, zero: LaneVector) -> LaneVector:
+    """V = max(V, γ·max V[next]) at one place. Returns the rise."""
+    best = zero
+    edge, stop = np.int64(at(graph.first, place)), np.int64(at(graph.first, place + 1))
+    while edge != stop:
+        best, edge = maximum(load(values, at(graph.successor, edge), zero), best), edge + 1
+    old = load(values, place, zero)
+    new = maximum(best * discount, old)
+    store(values, place, new)
+    return new - old
+
+
+@njit(nogil=True, _nrt=False)
+def _flood(
+    graph: Graph,
+    part: int,
+    targets: np.ndarray,
+    discount: float,
+    values: np.ndarray,
+    room: np.ndarray,
+    zero: LaneVector,
+) -> None:
+    """Work outwards from targets in this part, revisiting a place only when a successor has risen."""
+    queue = room[0]  # A ring
+    waiting = room[1]
+    head, tail = 0, 0
+    for target in targets:
+        if graph.part[target] == part:
+            queue[tail], waiting[target], tail = target, QUEUED_TARGET, tail + 1
+    while head != tail:
+        place = np.uint32(at(queue, head))
+        head = head + 1 if head + 1 < len(queue) else 0
+        fresh, waiting[place] = waiting[place] == QUEUED_TARGET, 0
+        if not all_within(_raise(graph, values, place, discount, zero), 0.0) or fresh:
+            edge, stop = np.int64(at(graph.before, place)), np.int64(at(graph.before, place + 1))
+            while edge != stop:  # No branch on `waiting`, which could not be predicted.
+                other = np.uint32(at(graph.predecessor, edge))
+                idle = waiting[other] == 0
+                queue[np.uint32(tail)], waiting[other] = other, waiting[other] + idle
+                tail, edge = tail + idle, edge + 1
+                tail = tail if tail < len(queue) else 0
+
+
+@njit(cache=True, nogil=True, _nrt=False)
+def spread(
+    graph: Graph,
+    targets: np.ndarray,
+    discount: float,
+    values: np.ndarray,
+    active: np.ndarray,
+    room: np.ndarray,
+    width: Width,
+) -> None:
+    """Fill `values` for a block of targets in a deterministic world, and flag in `active` the parts that reach one.
+
+    Those parts are swept to and fro. Paths through a large part turn too often for that alone, so it may be flooded.
+    """
+    zero = zeros(width)
+    for part in range(len(active) - 1):  # Clear what the last block left.
+        if active[part]:
+            active[part] = False
+            for place in range(graph.bounds[part], graph.bounds[part + 1]):
+                store(values, place, zero)
+    for lane in range(len(targets)):
+        values[targets[lane], lane], active[graph.part[targets[lane]]] = 1.0, True
+    for part in range(graph.part[targets[0]], len(active) - 1):
+        low, high, step, fed = np.int64(graph.bounds[part]), np.int64(graph.bounds[part + 1]), 1, False
+        for edge in range(at(graph.exits, part), at(graph.exits, part + 1)):
+            if at(active, at(graph.exit, edge)) and at(graph.exit, edge) != part:
+                active[part] = fed = True
+                break
+        if active[part] and not fed and high - low > MAX_SWEPT:
+            _flood(graph, part, targets, discount, values, room, zero)
+            continue
+        while active[part]:
+            change, place = zero, int(low if step > 0 else high - 1)
+            for _ in range(high - low):
+                change, place = maximum(_raise(graph, values, place, discount, zero), change), place + step
+            if high - low == 1 or all_within(change, 0.0):
+                break
+            step = -step
+
+
+@njit(cache=True, nogil=True, _nrt=False)
+def inherit(values: np.ndarray, first: np.ndarray, elders: np.ndarray, width: Width) -> None:
+    """Give each heir the least of its elders' values. The heirs are the last rows of `values`."""
+    zero = zeros(width)
+    count = len(first) - 1
+    for heir in range(count):
+        least = zero - 1.0  # Negated, so that a maximum serves.
+        for entry in range(first[heir], first[heir + 1]):
+            least = maximum(least, zero - load(values, elders[entry], zero))
+        store(values, len(values) - count + heir, zero - least)
+
+
+@njit(cache=True, nogil=True, _nrt=False)
+def fold_block(
+    values: np.ndarray,
+    active: np.ndarray,
+    starts: np.ndarray,
+    entries: np.ndarray,
+    places: np.ndarray,
+    shares: np.ndarray,
+    bounds: np.ndarray,
+    lost: np.ndarray,
+    reach: np.ndarray,
+    width: Width,
+) -> None:
+    """Add a block of targets to each place's `reach`, and to what each change has `lost`.
+
+    The changes are the rows of a sparse matrix: `entries`, `places` and `shares`. `starts` gives those of each part.
+    """
+    zero = zeros(width)
+    for part in range(len(active)):
+        if at(active, part):
+            for place in range(bounds[part], bounds[part + 1]):
+                reach[np.uint32(place)] += lane_sum(load(values, place, zero))
+            for change in range(starts[part], starts[part + 1]):
+                total, entry, stop = zero, at(entries, change), at(entries, change + 1)
+                while entry != stop:
+                    total, entry = total + load(values, at(places, entry), zero) * at(shares, entry), entry + 1
+                lost[np.uint64(change)] += lane_sum(maximum(total, zero))
