@@ -4,30 +4,27 @@ import gzip
 import json
 import os
 import zlib
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from chary.errors import InputError
-from chary.io.reading import existing_file
+from chary.io.reading import GIB, existing_file
 
-MAX_DOCUMENT_BYTES = 2**30
+# These are our own choices.
+MAX_DOCUMENT_BYTES = GIB  # Once unpacked. Parsing takes several times as much memory.
+PIECE_BYTES = 2**24
+FIRST_FAULTS = 4  # A value that may take several forms fails once for each, so the first fault is not always the best.
+
 Schema = TypeVar("Schema", bound=BaseModel)
 
 
 def read_document(source: str | os.PathLike, schema: type[Schema], what: str, version: int) -> Schema:
+    """Read a JSON object whose "format" is `version`. `what` names the kind of document in messages."""
     path = existing_file(source)
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            # Counted as it unpacks, in pieces: one large read would reserve the whole limit.
-            pieces = (
-                []
-                if path.stat().st_size > MAX_DOCUMENT_BYTES
-                else [file.read(2**24) for _ in range(MAX_DOCUMENT_BYTES >> 24)]
-            )
-            if file.read(1):
-                raise InputError(f"it is past the limit of {MAX_DOCUMENT_BYTES >> 30} GiB")
-        document = json.loads(b"".join(pieces), object_pairs_hook=_unique)
+        document = json.loads(_unpacked(path), object_pairs_hook=_unique)
     except (OSError, EOFError, ValueError, RecursionError, zlib.error) as error:
         raise InputError(f"{path} cannot be read as {what}: {error}.") from None
     if not isinstance(document, dict) or "format" not in document:
@@ -39,15 +36,38 @@ def read_document(source: str | os.PathLike, schema: type[Schema], what: str, ve
     try:
         return schema.model_validate(document)
     except ValidationError as error:
-        fault = max(error.errors()[:4], key=lambda fault: sum(isinstance(part, int) for part in fault["loc"]))
-        field, *inner = fault["loc"]
-        place = f"{field}{''.join(f'[{part}]' for part in inner if isinstance(part, int))}"
-        raise InputError(f"{path} is not {what}: {place}: {fault['msg']}.") from None
+        raise InputError(f"{path} is not {what}: {_fault(error)}.") from None
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _unpacked(path: Path) -> bytes:
+    """The file's bytes, counted in pieces as they unpack: one large read would reserve the whole limit."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rb") as file:
+        pieces = []
+        if path.stat().st_size <= MAX_DOCUMENT_BYTES:
+            pieces = [file.read(PIECE_BYTES) for _ in range(MAX_DOCUMENT_BYTES // PIECE_BYTES)]
+        if file.read(1):
+            raise ValueError(f"it is past the limit of {MAX_DOCUMENT_BYTES // GIB} GiB")
+    return b"".join(pieces)
+
+
+def _unique(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """A JSON object, refused if a key repeats: `json` would silently keep the last."""
     document = dict(pairs)
     if len(document) < len(pairs):
         keys = [key for key, _ in pairs]
-        raise ValueError(f"the key {next(key for key in keys if keys.count(key) > 1)!r} appears twice")
+        repeated = next(key for key in keys if keys.count(key) > 1)
+        raise ValueError(f"the key {repeated!r} appears twice")
     return document
+
+
+def _fault(error: ValidationError) -> str:
+    """Of the first few faults, the one deepest inside lists, as in "transitions[3][1]: ..."."""
+    fault = max(error.errors()[:FIRST_FAULTS], key=lambda fault: len(_indices(fault["loc"])))
+    field, inner = fault["loc"][0], fault["loc"][1:]
+    subscripts = "".join(f"[{index}]" for index in _indices(inner))
+    return f"{field}{subscripts}: {fault['msg']}"
+
+
+def _indices(location: tuple[int | str, ...]) -> list[int]:
+    return [part for part in location if isinstance(part, int)]

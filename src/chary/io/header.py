@@ -11,7 +11,9 @@ from typing import IO, NamedTuple
 from chary.errors import InputError
 from chary.io.table import fold
 
-ROWS = 30  # The header must be among this many
+ROWS = 30  # The header must be among this many: our own allowance for a title and notes.
+SEPARATORS = ",;\t|"  # The first wins a tie.
+MIN_NAMES = 2  # A row of one cell is taken for a title, unless no row has more.
 
 
 class Header(NamedTuple):
@@ -20,8 +22,18 @@ class Header(NamedTuple):
     line: int  # From 1
 
 
+class _HeaderGuess(NamedTuple):
+    """The header under one separator, and what speaks for it."""
+
+    header: Header
+    has_expected_name: bool
+    regular_rows: int  # How many rows have the usual width; 0 if that is one cell
+
+
 def open_text(path: Path) -> IO[str]:
-    return (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig")
+    """Open UTF-8 text, gzipped or not, with or without a byte-order mark."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rt", encoding="utf-8-sig")
 
 
 def find_header(path: Path, expected: set[str]) -> Header:
@@ -30,21 +42,37 @@ def find_header(path: Path, expected: set[str]) -> Header:
         sample = file.read(csv.field_size_limit())
     if not sample.strip():
         raise InputError(f"{path} is empty.")
-    ranked = []
-    for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator)
-        rows = [Header(cells, separator, reader.line_num) for cells in islice(reader, ROWS)]
-        filled = [(row, names) for row in rows if (names := [fold(cell) for cell in row.cells if cell.strip()])]
-        if not filled:
+    guesses = []
+    for separator in SEPARATORS:
+        rows = _filled_rows(sample, separator)
+        if not rows:
             raise InputError(f"{path} has no header in its first {ROWS} rows.")
-        width, count = max(Counter(len(row.cells) for row, _ in filled).items(), key=lambda pair: pair[::-1])
-        fullest = max(len(names) for row, names in filled if len(row.cells) == width)
-        least = max(fullest - 1, min(fullest, 2))
-        named = [
-            row
-            for row, names in filled
-            if len(names) >= max(least // 2, min(least, 2)) and expected.intersection(names)
-        ]
-        full = [row for row, names in filled if len(names) >= least]
-        ranked.append(((bool(named), count * (width > 1)), (named or full)[0]))
-    return max(ranked, key=lambda pair: pair[0])[1]
+        guesses.append(_guess(rows, expected))
+    return max(guesses, key=lambda guess: (guess.has_expected_name, guess.regular_rows)).header
+
+
+def _filled_rows(sample: str, separator: str) -> list[Header]:
+    """Those of the first rows that are not blank."""
+    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator)
+    rows = [Header(cells, separator, reader.line_num) for cells in islice(reader, ROWS)]
+    return [row for row in rows if _names(row)]
+
+
+def _names(row: Header) -> list[str]:
+    return [fold(cell) for cell in row.cells if cell.strip()]
+
+
+def _guess(rows: list[Header], expected: set[str]) -> _HeaderGuess:
+    widths = Counter(len(row.cells) for row in rows)
+    usual = max(widths, key=lambda width: (widths[width], width))
+    regular_rows = widths[usual] if usual > 1 else 0
+    named_rows = [(row, _names(row)) for row in rows]
+    fullest = max(len(names) for row, names in named_rows if len(row.cells) == usual)
+    least = min(fullest, MIN_NAMES)
+    full = max(fullest - 1, least)  # A data frame's index has no name.
+    half_full = max(full // 2, least)  # Enough, in a row with an expected name
+    for row, names in named_rows:
+        if len(names) >= half_full and expected.intersection(names):
+            return _HeaderGuess(row, True, regular_rows)
+    first_full = next(row for row, names in named_rows if len(names) >= full)
+    return _HeaderGuess(first_full, False, regular_rows)

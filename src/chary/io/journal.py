@@ -6,11 +6,14 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from chary.errors import InputError
 
-FORMAT, APPLICATION = 1, 0x63686172
+FORMAT = 1
+APPLICATION = 0x63686172  # "char" in ASCII: marks a database as chary's.
+SQLITE_MAGIC = b"SQLite format 3\0"  # Every SQLite file starts with this.
+LOCK_TIMEOUT = 30  # Seconds to wait for another process that is writing: our own choice
 SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS answers (
@@ -30,14 +33,26 @@ COMMIT;
 LABEL_COLUMNS = {"rating": "label", "comparison": "better"}
 
 
+class JournalEntry(NamedTuple):
+    question: str  # What makes it the same question
+    kind: str
+    context: dict[str, object]  # The columns that say what was asked
+    answer: str | None  # None for a skip
+    time: str
+
+
 def is_journal(path: str | os.PathLike) -> bool:
+    """Whether the file is an SQLite database. Opening it as a `Journal` checks that it is chary's."""
     with open(path, "rb") as file:
-        return file.read(16) == b"SQLite format 3\0"
+        return file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC
 
 
 class Journal:
+    """A journal's file, made if it is missing and `create` is set. Each call opens it afresh."""
+
     def __init__(self, path: str | os.PathLike, *, create: bool = True) -> None:
-        self.path, self.create = Path(path), create
+        self.path = Path(path)
+        self.create = create
         with self._open() as database:
             ((owner, version, tables),) = database.execute(
                 "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
@@ -51,15 +66,17 @@ class Journal:
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, which is committed and synced on exit."""
+        mode = "rwc" if self.create else "rw"
         try:
-            address = f"{self.path.resolve().as_uri()}?mode={'rwc' if self.create else 'rw'}"
-            with closing(sqlite3.connect(address, timeout=30, uri=True)) as database, database:
+            address = f"{self.path.resolve().as_uri()}?mode={mode}"
+            with closing(sqlite3.connect(address, timeout=LOCK_TIMEOUT, uri=True)) as database, database:
                 database.execute("PRAGMA synchronous = EXTRA")
                 yield database
         except sqlite3.Error as error:
             raise InputError(f"The journal {self.path} cannot be used: {error}.") from None
 
-    def add(self, question: str, kind: str, context: dict[str, Any], answer: str | None) -> None:
+    def add(self, question: str, kind: str, context: dict[str, object], answer: str | None) -> None:
         """The first answer to a question stands."""
         with self._open() as database:
             row = (question, kind, json.dumps(context), answer)
@@ -70,27 +87,28 @@ class Journal:
         with self._open() as database:
             database.execute("UPDATE answers SET undone = 1 WHERE question = ?", (question,))
 
-    def entries(self) -> list[tuple[str, str, dict[str, Any], str | None, str]]:
-        """Question, kind, context, answer and time, for the answers that stand, oldest first."""
+    def entries(self) -> list[JournalEntry]:
+        """The answers that stand, oldest first."""
         with self._open() as database:
             rows = database.execute(
                 "SELECT question, kind, context, answer, time FROM answers WHERE NOT undone ORDER BY id"
             )
             return [
-                (question, kind, json.loads(context), answer, time) for question, kind, context, answer, time in rows
+                JournalEntry(question, kind, json.loads(context), answer, time)
+                for question, kind, context, answer, time in rows
             ]
 
-    def labels(self) -> list[dict[str, Any]]:
+    def labels(self) -> list[dict[str, object]]:
         """Ratings and comparisons, as rows of a table of labels."""
         return [
-            context | {LABEL_COLUMNS[kind]: answer}
-            for _, kind, context, answer, _ in self.entries()
-            if kind in LABEL_COLUMNS and answer is not None
+            {**entry.context, LABEL_COLUMNS[entry.kind]: entry.answer}
+            for entry in self.entries()
+            if entry.kind in LABEL_COLUMNS and entry.answer is not None
         ]
 
-    def everything(self) -> list[dict[str, Any]]:
+    def everything(self) -> list[dict[str, object]]:
         """Every answer as a row. As a table of labels, it reads the same as `labels`."""
         return [
-            {"kind": kind, "time": time} | context | {LABEL_COLUMNS.get(kind, "answer"): answer}
+            {"kind": kind, "time": time, **context, LABEL_COLUMNS.get(kind, "answer"): answer}
             for _, kind, context, answer, time in self.entries()
         ]

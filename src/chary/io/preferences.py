@@ -1,23 +1,22 @@
 """The common preference layout: one row for each pair, with `prompt`, `chosen` and `rejected`."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from chary.errors import InputError
 from chary.io.table import Table, as_text, fold
 
-SIDES = ("chosen", "rejected")
+CHOSEN, REJECTED = SIDES = ("chosen", "rejected")
+CHOSEN_IN_A_NAME = re.compile(r"[_ .-]?chosen[_ .-]?")
 
 
 def is_preferences(data: Table) -> bool:
-    return (
-        all(map(data.find, SIDES))
-        and not data.find("candidate")
-        and data.find(SIDES[0]) not in data.numeric_columns(())
-    )
+    """Whether a table has this layout. Columns of numbers under those names are only features."""
+    if not data.find(CHOSEN) or not data.find(REJECTED) or data.find("candidate"):
+        return False
+    return data.find(CHOSEN) not in data.numeric_columns(())
 
 
 def unpaired(data: Table) -> tuple[Table, Table]:
@@ -25,30 +24,56 @@ def unpaired(data: Table) -> tuple[Table, Table]:
 
     Columns such as `score_chosen` and `score_rejected` become one column. Numbers that both sides share are dropped.
     """
-    columns: dict[str, np.ndarray] = {
-        "group": data.lines.repeat(2),
-        "candidate": np.tile(np.array(SIDES, object), len(data)),
+    answers = _answers(data)
+    candidates = {"group": data.lines.repeat(2), "candidate": np.tile(np.array(SIDES, object), len(data))}
+    for name, cells in _other_columns(data):
+        candidates.setdefault(name, cells)
+    candidates["answer"] = answers
+    comparisons = {
+        "group": data.lines,
+        "winner": np.full(len(data), CHOSEN, object),
+        "loser": np.full(len(data), REJECTED, object),
     }
-    answers = [[_content(cell) for cell in data.columns[data.require(side)]] for side in SIDES]
-    for at in np.flatnonzero([not one and not other for one, other in zip(*answers, strict=True)])[:1]:
-        raise InputError(f"{data.place(at)}: chosen and rejected are both blank. Fill them in, or remove the row.")
+    return Table(data.name, candidates, data.lines.repeat(2)), Table(data.name, comparisons, data.lines)
+
+
+def _answers(data: Table) -> np.ndarray:
+    """The text of each candidate."""
+    chosen = _contents(data.columns[data.require(CHOSEN)])
+    rejected = _contents(data.columns[data.require(REJECTED)])
+    blank = np.flatnonzero((chosen == "") & (rejected == ""))
+    if len(blank):
+        raise InputError(
+            f"{data.place(blank[0])}: chosen and rejected are both blank. Fill them in, or remove the row."
+        )
+    return _interleaved(chosen, rejected)
+
+
+def _other_columns(data: Table) -> Iterator[tuple[str, np.ndarray]]:
+    """Yields a name and a cell for each candidate: from pairs of columns, and from text that both sides share."""
     numeric = set(data.numeric_columns(()))
     for name, cells in data.columns.items():
-        other = data.find(re.sub("chosen", "rejected", fold(name)))
-        if "chosen" in fold(name) and other and fold(name) != "chosen":
-            pair = [data.numbers(side) if name in numeric else data.columns[side] for side in (name, other)]
-            columns.setdefault(
-                re.sub(r"[_ .-]?chosen[_ .-]?", "_", fold(name)).strip("_"),
-                np.stack(pair, axis=1).reshape(-1, *pair[0].shape[1:]),
-            )
-        elif not re.search("chosen|rejected", fold(name)) and name not in numeric:
-            columns.setdefault(fold(name), np.array([_content(cell) for cell in cells], object).repeat(2))
-    columns["answer"] = np.array(answers, object).T.ravel()
-    sides = {role: np.full(len(data), side, object) for role, side in zip(("winner", "loser"), SIDES, strict=True)}
-    return Table(data.name, columns, data.lines.repeat(2)), Table(data.name, {"group": data.lines} | sides, data.lines)
+        folded = fold(name)
+        twin = data.find(folded.replace(CHOSEN, REJECTED))
+        if CHOSEN in folded and folded != CHOSEN and twin:
+            joined_name = CHOSEN_IN_A_NAME.sub("_", folded).strip("_")
+            if name in numeric:
+                yield joined_name, _interleaved(data.numbers(name), data.numbers(twin))
+            else:
+                yield joined_name, _interleaved(cells, data.columns[twin])
+        elif CHOSEN not in folded and REJECTED not in folded and name not in numeric:
+            yield folded, _contents(cells).repeat(2)
 
 
-def _content(cell: Any) -> str:
+def _interleaved(chosen: np.ndarray, rejected: np.ndarray) -> np.ndarray:
+    return np.stack([chosen, rejected], axis=1).reshape(-1, *chosen.shape[1:])
+
+
+def _contents(cells: np.ndarray) -> np.ndarray:
+    return np.array([_content(cell) for cell in cells], object)
+
+
+def _content(cell: object) -> str:
     """Text, or the last message of a conversation."""
     if isinstance(cell, list | np.ndarray) and len(cell) and isinstance(cell[-1], Mapping):
         return as_text(cell[-1].get("content"))

@@ -1,12 +1,12 @@
 """Named columns, and what their cells mean."""
 
 import json
+import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any
 
 import numpy as np
 
@@ -14,54 +14,73 @@ from chary.errors import InputError, suggestion
 
 BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "none"})
 TRUTHS = {"true": 1.0, "false": 0.0}
+# Also what only looks like a number, such as "$1,200" or "(5%)": such a cell is reported, and not taken for text.
 NUMBER_LIKE = re.compile(r"[-+(−'\s$€£]*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[\s%$€£)-]*")
 DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+DOTTED_DATE = re.compile(r"\d+\.\d+\.\d+")
+# These are our own choices.
+SAMPLE = 200  # Filled cells that decide what a column holds
+QUOTED_CHARACTERS = 60  # Of a bad cell, in a message
 
 
 def fold(name: str) -> str:
+    """A name as it is compared: without letter case, outer spaces or Unicode variants."""
     return unicodedata.normalize("NFKC", str(name)).strip().casefold()
 
 
-def as_text(cell: Any) -> str:
+def as_text(cell: object) -> str:
     """A cell as an id. A frame turns whole numbers into floats once a blank appears, so 3.0 is "3"."""
     if isinstance(cell, str):
         return cell
     if isinstance(cell, float | np.floating):
-        return "" if cell != cell else str(int(cell)) if float(cell).is_integer() else str(cell)
+        if math.isnan(cell):
+            return ""
+        return str(int(cell)) if float(cell).is_integer() else str(cell)
     return "" if cell is None or str(cell) in ("<NA>", "NaT") else str(cell)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Table:
-    name: str
-    columns: Mapping[str, np.ndarray]  # Each is [n] numbers, [n,width] numbers, or [n] objects
-    lines: np.ndarray  # [n]: the number of each row, as the user's editor shows it
-    _folded: Mapping[str, str] = field(init=False)  # Each column's name, by its folded form
+def check_names(table: str, names: Iterable[str]) -> None:
+    """Refuse columns whose names fold to the same."""
+    for name, count in Counter(map(fold, names)).items():
+        if count > 1:
+            raise InputError(f"{table} has {count} columns named {name!r} (letter case aside). Rename or remove one.")
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "_folded", {fold(name): name for name in self.columns})
+
+class Table:
+    """Columns of one length. It keeps an index of their folded names, so they must not be changed."""
+
+    def __init__(self, name: str, columns: Mapping[str, np.ndarray], lines: np.ndarray) -> None:
+        self.name = name
+        self.columns = columns  # Each is [n] numbers, [n,width] numbers, or [n] objects
+        self.lines = lines  # [n]: the number of each row, as the user's editor shows it
+        self._by_folded_name = {fold(column): column for column in columns}
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def find(self, name: str | None) -> str | None:
         """The column with this name in any letter case."""
-        return None if name is None else name if name in self.columns else self._folded.get(fold(name))
+        if name is None or name in self.columns:
+            return name
+        return self._by_folded_name.get(fold(name))
 
     def require(self, name: str) -> str:
+        """As `find`, but a missing column is an error."""
         found = self.find(name)
         if found is None:
             raise InputError(f"{self.name} has no column {name!r}. {suggestion(name, list(self.columns))}")
         return found
 
     def place(self, row: int) -> str:
+        """Where a row is, for a message."""
         return f"{self.name}, row {self.lines[row]}"
 
     def take(self, rows: np.ndarray) -> "Table":
         return Table(self.name, {name: cells[rows] for name, cells in self.columns.items()}, self.lines[rows])
 
     def text(self, name: str) -> list[str]:
+        """A column's cells as ids."""
         return [cell if type(cell) is str else as_text(cell) for cell in self.columns[self.require(name)].tolist()]
 
     def numeric_columns(self, skip: Iterable[str | None]) -> list[str]:
@@ -77,25 +96,35 @@ class Table:
             return cells.astype(np.float64, copy=False)
         if any(_vector(cell) is not None for cell in _sample(cells)):
             return self._vectors(name)
-        words = [word.strip().replace("−", "-") for word in self.text(name)]
-        commas = [row for row, word in enumerate(words) if "," in word and DECIMAL_COMMA.fullmatch(word)]
-        if commas and (all(THOUSANDS.fullmatch(words[row]) for row in commas) or any("." in word for word in words)):
-            raise InputError(
-                f"{self.place(commas[0])}: {name} is {words[commas[0]]!r}, where the comma may mark decimals or "
-                "thousands. Write numbers with a decimal point and no thousands separator."
-            )
-        for row in commas:
-            words[row] = words[row].replace(",", ".")
+        return self._scalars(name)
+
+    def _scalars(self, name: str) -> np.ndarray:
+        words = self._with_decimal_points(name)
         values = np.empty(len(words))
         for row, word in enumerate(words):
             try:
                 values[row] = np.nan if word.lower() in BLANKS else float(TRUTHS.get(word.lower(), word))
             except ValueError:
                 raise InputError(
-                    f"{self.place(row)}: {name} is {word[:60]!r}, which is not a plain number. "
+                    f"{self.place(row)}: {name} is {word[:QUOTED_CHARACTERS]!r}, which is not a plain number. "
                     "Correct it or leave it blank."
                 ) from None
         return values
+
+    def _with_decimal_points(self, name: str) -> list[str]:
+        """A column's text, with "1,5" as "1.5". A comma that may separate thousands is an error."""
+        words = [word.strip().replace("−", "-") for word in self.text(name)]
+        commas = [row for row, word in enumerate(words) if "," in word and DECIMAL_COMMA.fullmatch(word)]
+        if not commas:
+            return words
+        if all(THOUSANDS.fullmatch(words[row]) for row in commas) or any("." in word for word in words):
+            raise InputError(
+                f"{self.place(commas[0])}: {name} is {words[commas[0]]!r}, where the comma may mark decimals or "
+                "thousands. Write numbers with a decimal point and no thousands separator."
+            )
+        for row in commas:
+            words[row] = words[row].replace(",", ".")
+        return words
 
     def _vectors(self, name: str) -> np.ndarray:
         cells = self.columns[name]
@@ -112,47 +141,65 @@ class Table:
 
 def matching(patterns: str | Iterable[str], names: list[str], what: str) -> list[str]:
     """The names that a comma-separated string or a list of patterns picks. `*` is a wildcard; a leading `-` drops."""
-    wanted = patterns.split(",") if isinstance(patterns, str) and patterns not in names else patterns
-    chosen: dict[str, None] = {}
-    for index, pattern in enumerate([wanted] if isinstance(wanted, str) else map(str, wanted)):
+    chosen: list[str] = []
+    for index, pattern in enumerate(_split(patterns, names)):
         drops = pattern not in names and pattern.strip().startswith("-")
-        key = fold(pattern).removeprefix("-" * drops)
-        hits = [name for name in names if fold(name) == key] or [name for name in names if fnmatchcase(fold(name), key)]
+        key = fold(pattern).removeprefix("-") if drops else fold(pattern)
+        hits = [name for name in names if fold(name) == key]
+        if not hits:
+            hits = [name for name in names if fnmatchcase(fold(name), key)]
         if not hits:
             raise InputError(f"No {what} matches {pattern!r}. {suggestion(pattern, names)}")
         if drops:
-            chosen = {name: None for name in (chosen if index else names) if name not in hits}
+            so_far = names if index == 0 else chosen  # A drop that comes first starts from everything.
+            chosen = [name for name in so_far if name not in hits]
         else:
-            chosen |= dict.fromkeys(hits)
-    return list(chosen)
+            chosen += hits
+    return list(dict.fromkeys(chosen))
 
 
-def _sample(cells: np.ndarray) -> list[Any]:
-    filled = []
+def _split(patterns: str | Iterable[str], names: list[str]) -> Iterable[str]:
+    if not isinstance(patterns, str):
+        return map(str, patterns)
+    return [patterns] if patterns in names else patterns.split(",")  # A name may itself hold a comma.
+
+
+def _sample(cells: np.ndarray) -> list[object]:
+    """The first cells that are not blank."""
+    filled: list[object] = []
     for cell in cells:
         if isinstance(cell, list | tuple | np.ndarray) or fold(as_text(cell)) not in BLANKS:
             filled.append(cell)
-            if len(filled) == 200:
+            if len(filled) == SAMPLE:
                 break
     return filled
 
 
-def _vector(cell: Any) -> np.ndarray | None:
+def _vector(cell: object) -> np.ndarray | None:
+    """The numbers in a cell that holds a list of them, or its JSON; otherwise None."""
     try:
-        cell = json.loads(cell) if isinstance(cell, str) and cell.startswith("[") else cell
-        vector = np.asarray(cell, float) if isinstance(cell, list | tuple | np.ndarray) else None
+        if isinstance(cell, str) and cell.startswith("["):
+            cell = json.loads(cell)
+        if not isinstance(cell, list | tuple | np.ndarray):
+            return None
+        vector = np.asarray(cell, float)
     except (TypeError, ValueError):
         return None
-    return vector if vector is not None and vector.ndim == 1 and len(vector) else None
+    return vector if vector.ndim == 1 and len(vector) else None
 
 
 def _is_numeric(cells: np.ndarray) -> bool:
+    """Whether a column has some number in it, and at least half of its sample looks like numbers."""
     if cells.dtype != object:
-        return not np.isnan(cells[:1]).all() or not np.isnan(cells).all()
+        return not np.isnan(cells[:1]).all() or not np.isnan(cells).all()  # The first row usually settles it.
     sample = _sample(cells)
-    numeric = sum(
-        _vector(cell) is not None or fold(as_text(cell)) in TRUTHS or bool(NUMBER_LIKE.fullmatch(as_text(cell)))
-        for cell in sample
-    )
-    dates = any(re.fullmatch(r"\d+\.\d+\.\d+", as_text(cell)) for cell in sample[:1])
-    return 2 * numeric >= len(sample) > 0 and not dates
+    if not sample or DOTTED_DATE.fullmatch(as_text(sample[0])):
+        return False
+    return 2 * sum(map(_looks_numeric, sample)) >= len(sample)
+
+
+def _looks_numeric(cell: object) -> bool:
+    if _vector(cell) is not None:
+        return True
+    text = as_text(cell)
+    return fold(text) in TRUTHS or NUMBER_LIKE.fullmatch(text) is not None

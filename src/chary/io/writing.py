@@ -17,6 +17,10 @@ from chary.errors import InputError
 from chary.io.journal import is_journal
 from chary.io.table import NUMBER_LIKE
 
+DRAFT_NAME_BYTES = 6  # Random, so that two writers never share a draft
+MAX_EXACT_INTEGER = 2**53  # Past this, a float64 no longer holds every whole number.
+REFUSED = (".parquet", ".xlsx", ".xls", ".gz")  # Endings that promise a format that is not written
+
 Sheet = dict[str, Sequence[Any]]  # Columns by name
 
 
@@ -28,7 +32,7 @@ def whole_file(destination: str | os.PathLike, encoding: str = "utf-8") -> Itera
         raise InputError(f"Cannot write {destination}: it is not a plain file.")
     if path.exists() and is_journal(path):
         raise InputError(f"{destination} is a journal, whose answers would be lost. Name another file.")
-    draft = path.with_name(f".chary-{secrets.token_hex(6)}.part")
+    draft = path.with_name(f".chary-{secrets.token_hex(DRAFT_NAME_BYTES)}.part")
     try:
         with draft.open("x", encoding=encoding, errors="replace", newline="") as file:
             if path.exists():
@@ -44,7 +48,7 @@ def whole_file(destination: str | os.PathLike, encoding: str = "utf-8") -> Itera
             draft.unlink()
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """The value in JSON's own types. What is not finite becomes null."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
@@ -57,17 +61,22 @@ def plain(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int) else str(value)
 
 
-def inert(cell: Any) -> Any:
+def inert(cell: object) -> object:
     """A cell that no spreadsheet will run as a formula."""
     if isinstance(cell, str):
         runs = cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))
         return "'" + cell if runs and not NUMBER_LIKE.fullmatch(cell) else cell
     if isinstance(cell, float):
-        return "" if cell != cell else int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
-    return json.dumps(plain(cell)) if isinstance(cell, list | np.ndarray) else cell
+        if math.isnan(cell):
+            return ""
+        return int(cell) if cell.is_integer() and abs(cell) < MAX_EXACT_INTEGER else cell
+    if isinstance(cell, list | np.ndarray):
+        return json.dumps(plain(cell))
+    return cell
 
 
-def _inert_column(cells: Sequence[Any]) -> Iterable[Any]:
+def _inert_column(cells: Sequence[object]) -> Iterable[object]:
+    """For speed, a column of floats goes as it is, unless it has blanks or only whole numbers."""
     if isinstance(cells, list) and set(map(type, cells)) == {float}:
         values = np.array(cells)
         if not np.isnan(values).any() and (values != values.round()).any():
@@ -75,21 +84,21 @@ def _inert_column(cells: Sequence[Any]) -> Iterable[Any]:
     return map(inert, cells)
 
 
-def records(sheet: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
+def records(sheet: Mapping[str, Sequence[object]]) -> Iterator[dict[str, object]]:
     """Columns as rows."""
     return (dict(zip(sheet, row, strict=True)) for row in zip(*sheet.values(), strict=True))
 
 
 def write_sheet(
-    destination: str | os.PathLike, sheet: Mapping[str, Sequence[Any]], *, for_spreadsheet: bool = False
+    destination: str | os.PathLike, sheet: Mapping[str, Sequence[object]], *, for_spreadsheet: bool = False
 ) -> None:
     """Columns as CSV, or by the file's ending TSV, JSON or JSON Lines."""
-    # Excel reads UTF-8 as such only after a byte-order mark, which other readers may trip on: add it only at need.
-    marked = for_spreadsheet and not all(str(cell).isascii() for cells in sheet.values() for cell in cells)
     ending = Path(destination).suffix.lower()
-    if ending in (".parquet", ".xlsx", ".xls", ".gz"):
+    if ending in REFUSED:
         raise InputError(f"Cannot write {destination}: name a .csv, .tsv, .json or .jsonl file.")
-    with whole_file(destination, "utf-8-sig" if marked and "json" not in ending else "utf-8") as file:
+    # Excel reads UTF-8 as such only after a byte-order mark, which other readers may trip on: add it only at need.
+    marked = for_spreadsheet and "json" not in ending and not _is_ascii(sheet)
+    with whole_file(destination, "utf-8-sig" if marked else "utf-8") as file:
         if ending == ".json":
             json.dump(plain(list(records(sheet))), file)
         elif ending in (".jsonl", ".ndjson"):
@@ -98,3 +107,7 @@ def write_sheet(
             writer = csv.writer(file, delimiter="\t" if ending == ".tsv" else ",")
             writer.writerow(map(inert, sheet))
             writer.writerows(zip(*map(_inert_column, sheet.values()), strict=True))
+
+
+def _is_ascii(sheet: Mapping[str, Sequence[object]]) -> bool:
+    return all(str(cell).isascii() for cells in sheet.values() for cell in cells)
