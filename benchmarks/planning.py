@@ -14,10 +14,22 @@ from threadpoolctl import threadpool_limits
 
 import chary
 
+WORLDS = ((problems.lake, 30), (problems.garnet, 900), (problems.lake, 100), (problems.garnet, 10_000))
+FEATURES = 8
+HYPOTHESES = 200
+TAIL = 0.1  # chary's default for CVaR
+LP_SECONDS = 20  # Our own choice, which keeps the whole run short
+LP_METHODS = ("highs-ds", "highs-ipm")  # Dual simplex, and interior point
+
 
 def occupancy_lp(problem, weights, tail, method, limit):
-    """Feature totals are variables of their own, which keeps the LP sparse: its best form."""
-    count, width, live = len(weights), weights.shape[1], ~problem.terminal
+    """The seconds taken, and the best CVaR, or None if the time ran out.
+
+    The variables are the occupancy of each row, the feature totals, a threshold, and each gain's shortfall below it.
+    With the totals as variables of their own, the LP stays sparse: this is its best form.
+    """
+    count, width = weights.shape
+    live = ~problem.terminal
     owner = sparse.csr_array((np.ones(problem.n_rows), np.arange(problem.n_rows), problem.offsets))
     flow = (owner - problem.discount * problem.transitions.T).tocsr()[live]
     equalities = sparse.block_array(
@@ -35,37 +47,45 @@ def occupancy_lp(problem, weights, tail, method, limit):
     began = time.process_time()
     found = linprog(
         cost,
-        shortfalls,
-        -floors,
-        equalities,
-        np.append(problem.start[live], np.zeros(width)),
-        bounds,
-        method,
+        A_ub=shortfalls,
+        b_ub=-floors,
+        A_eq=equalities,
+        b_eq=np.append(problem.start[live], np.zeros(width)),
+        bounds=bounds,
+        method=method,
         options={"time_limit": limit},
     )
-    return time.process_time() - began, -found.fun if found.success else None
+    seconds = time.process_time() - began
+    return seconds, (-found.fun if found.success else None)
 
 
-def main(limit=20):
+def compare(make, size, limit):
+    """Print one row of the table."""
+    moves, terminal = make(size)
+    rng = np.random.default_rng(1)
+    problem = chary.from_arrays(moves, terminal=terminal, features=rng.normal(size=(len(terminal), FEATURES)))
+    weights = rng.normal(size=FEATURES) + rng.normal(size=(HYPOTHESES, FEATURES))
+    chary.plan(problem, chary.Belief(weights[:2]), caution="cvar")  # Loads the compiled code.
+    began = time.process_time()
+    plan = chary.plan(problem, chary.Belief(weights), caution="cvar")
+    ours = time.process_time() - began
+    theirs, value = min(occupancy_lp(problem, weights, TAIL, method, limit) for method in LP_METHODS)
+    over = "over " if value is None else ""
+    cells = [
+        f"{make.__name__}, {len(terminal):,} states",
+        f"{over}{theirs:.3g}",
+        f"{ours:.3g}",
+        f"{over}{theirs / ours:.0f}×",
+        "LP unfinished" if value is None else f"{abs(value - plan.value):.0e}",
+        f"{plan.certificate:.0e}",
+    ]
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def main(limit=LP_SECONDS):
     print("| World | HiGHS LP | chary | Lead | Difference in value | Certificate |\n|---|---|---|---|---|---|")
-    for make, size in ((problems.lake, 30), (problems.garnet, 900), (problems.lake, 100), (problems.garnet, 10_000)):
-        (moves, terminal), rng = make(size), np.random.default_rng(1)
-        problem = chary.from_arrays(moves, terminal=terminal, features=rng.normal(size=(len(terminal), 8)))
-        weights = rng.normal(size=8) + rng.normal(size=(200, 8))
-        chary.plan(problem, chary.Belief(weights[:2]), caution="cvar")  # Loads the compiled code.
-        began = time.process_time()
-        plan = chary.plan(problem, chary.Belief(weights), caution="cvar")
-        ours = time.process_time() - began
-        theirs, value = min(
-            occupancy_lp(problem, weights, 0.1, method, float(limit)) for method in ("highs-ds", "highs-ipm")
-        )
-        over, difference = ("over ", "LP unfinished") if value is None else ("", f"{abs(value - plan.value):.0e}")
-        print(
-            f"| {make.__name__}, {len(terminal):,} states | {over}{theirs:.3g} | {ours:.3g} | "
-            f"{over}{theirs / ours:.0f}× | {difference} "
-            f"| {plan.certificate:.0e} |",
-            flush=True,
-        )
+    for make, size in WORLDS:
+        compare(make, size, float(limit))
 
 
 if __name__ == "__main__":

@@ -5,13 +5,32 @@ import numpy as np
 from scipy import sparse
 
 STEPS = [(0, -1), (1, 0), (0, 1), (-1, 0)]
+STEPS_AND_NOOP = [*STEPS, (0, 0)]
+TURNS = (-1, 0, 1)  # How a step on ice may slip
 
 
 def taxi():
+    """Gymnasium's Taxi, in the rain that makes it stochastic."""
     table = gym.make("Taxi-v4", is_rainy=True).unwrapped.P
-    cells = [(p, s * 6 + a, t, end) for s in table for a in table[s] for p, t, _, end in table[s][a] if p]
-    chance, row, target, ends = map(np.array, zip(*cells, strict=True))
-    return sparse.csr_array((chance, (row, target)), shape=(3000, 500)), np.isin(np.arange(500), target[ends])
+    size, actions = len(table), len(table[0])
+    entries = [
+        (probability, state * actions + action, target, terminated)
+        for state in table
+        for action in table[state]
+        for probability, target, _, terminated in table[state][action]
+        if probability
+    ]
+    probabilities, rows, targets, terminated = map(np.array, zip(*entries, strict=True))
+    moves = sparse.csr_array((probabilities, (rows, targets)), shape=(size * actions, size))
+    return moves, np.isin(np.arange(size), targets[terminated])
+
+
+def _with_equal_rows(probabilities, targets, branches, size):
+    """Transitions in which each row takes the next `branches` entries."""
+    starts = np.arange(0, len(targets) + 1, branches)
+    moves = sparse.csr_array((probabilities, targets, starts), shape=(len(starts) - 1, size))
+    moves.sum_duplicates()
+    return moves
 
 
 def lake(side=100, holes=0.1, seed=0):
@@ -19,38 +38,49 @@ def lake(side=100, holes=0.1, seed=0):
     size = side * side
     y, x = np.divmod(np.arange(size), side)
     moved = np.array([np.clip(y + dy, 0, side - 1) * side + np.clip(x + dx, 0, side - 1) for dy, dx in STEPS], np.int32)
-    targets = moved[[[(a + turn) % 4 for turn in (-1, 0, 1)] for a in range(4)]].transpose(2, 0, 1).ravel()
-    moves = sparse.csr_array((np.full(size * 12, 1 / 3), targets, np.arange(0, size * 12 + 1, 3)), (size * 4, size))
-    moves.sum_duplicates()
+    slips = [[(action + turn) % len(STEPS) for turn in TURNS] for action in range(len(STEPS))]
+    targets = moved[slips].transpose(2, 0, 1).ravel()
+    moves = _with_equal_rows(np.full(len(targets), 1 / len(TURNS)), targets, len(TURNS), size)
     terminal = np.random.default_rng(seed).random(size) < holes
-    terminal[0], terminal[-1] = False, True
+    terminal[0] = False  # The start
+    terminal[-1] = True  # The goal
     return moves, terminal
 
 
 def garnet(size=10_000, actions=5, branches=5, seed=0):
-    rng, rows = np.random.default_rng(seed), size * actions
-    chances = rng.dirichlet(np.ones(branches), rows).ravel()
-    entries = (chances, rng.integers(size, size=rows * branches), np.arange(0, rows * branches + 1, branches))
-    moves = sparse.csr_array(entries, shape=(rows, size))
-    moves.sum_duplicates()
-    return moves, np.zeros(size, bool)
+    """A random world, in which each action leads to a few states drawn uniformly."""
+    rng = np.random.default_rng(seed)
+    n_rows = size * actions
+    probabilities = rng.dirichlet(np.ones(branches), n_rows).ravel()
+    targets = rng.integers(size, size=n_rows * branches)
+    return _with_equal_rows(probabilities, targets, branches, size), np.zeros(size, bool)
 
 
 def sokoban(height=7, width=9, boxes=((2, 2), (3, 4))):
     """An open room with boxes to push, and a no-op."""
+
+    def is_free(cell, crates):
+        return cell not in crates and 0 <= cell[0] < height and 0 <= cell[1] < width
+
+    def step(state, dy, dx):
+        (y, x), crates = state
+        cell = (y + dy, x + dx)
+        beyond = (y + 2 * dy, x + 2 * dx)
+        if is_free(cell, crates):
+            return cell, crates
+        if cell in crates and is_free(beyond, crates):
+            return cell, crates - {cell} | {beyond}
+        return state
+
     start = ((0, 0), frozenset(boxes))
-    numbers, states, targets = {start: 0}, [start], []
-    for (y, x), crates in states:
-        for dy, dx in [*STEPS, (0, 0)]:
-            cell, beyond = (y + dy, x + dx), (y + 2 * dy, x + 2 * dx)
-            state = ((y, x), crates)
-            if cell not in crates and 0 <= cell[0] < height and 0 <= cell[1] < width:
-                state = (cell, crates)
-            elif cell in crates and beyond not in crates and 0 <= beyond[0] < height and 0 <= beyond[1] < width:
-                state = (cell, crates - {cell} | {beyond})
-            if state not in numbers:
-                numbers[state] = len(states)
-                states.append(state)
-            targets.append(numbers[state])
-    entries = (np.ones(len(targets)), targets, np.arange(len(targets) + 1))
-    return sparse.csr_array(entries, shape=(len(targets), len(states))), np.zeros(len(states), bool)
+    numbers = {start: 0}
+    states = [start]
+    targets = []
+    for state in states:  # The list grows as states are found.
+        for dy, dx in STEPS_AND_NOOP:
+            after = step(state, dy, dx)
+            if after not in numbers:
+                numbers[after] = len(states)
+                states.append(after)
+            targets.append(numbers[after])
+    return _with_equal_rows(np.ones(len(targets)), targets, 1, len(states)), np.zeros(len(states), bool)

@@ -13,59 +13,86 @@ from scipy.sparse import csgraph
 
 import chary
 
+ACTIONS = len(problems.STEPS_AND_NOOP)
+NOOP = ACTIONS - 1
+DISCOUNT = 0.99  # chary's default
+WALL_SHARE = 0.2  # Few enough that nearly all free cells connect
+BLOCK = 32  # Targets that SciPy takes at once: as many as chary does
+AGREEMENT = 1e-9  # Both are exact, up to rounding.
+
 
 def rooms(side, seed=0):
-    """A grid with scattered walls: one large component, so nothing can be skipped."""
-    free = np.random.default_rng(seed).random((side, side)) > 0.2
-    number = np.pad(np.where(free, np.cumsum(free).reshape(free.shape) - 1, -1), 1, constant_values=-1)
+    """Next states [S,A] on a grid with scattered walls: one large component, so nothing can be skipped."""
+    free = np.random.default_rng(seed).random((side, side)) > WALL_SHARE
+    number = np.where(free, np.cumsum(free).reshape(free.shape) - 1, -1)
+    number = np.pad(number, 1, constant_values=-1)
     y, x = np.nonzero(number >= 0)
-    steps = np.column_stack([number[y + dy, x + dx] for dy, dx in [*problems.STEPS, (0, 0)]])
-    return np.where(steps < 0, steps[:, -1:], steps)
+    steps = np.column_stack([number[y + dy, x + dx] for dy, dx in problems.STEPS_AND_NOOP])
+    return np.where(steps < 0, steps[:, [NOOP]], steps)
 
 
 def boxes(height, width):
-    return problems.sokoban(height, width, ((1, 1), (2, 3)))[0].indices.reshape(-1, 5)
+    """Next states [S,A] in a room with two boxes."""
+    moves, _ = problems.sokoban(height, width, ((1, 1), (2, 3)))
+    return moves.indices.reshape(-1, ACTIONS)
+
+
+def shuffled(steps):
+    """The same world, with its states numbered at random."""
+    shuffle = np.random.default_rng(0).permutation(len(steps))
+    return np.argsort(shuffle)[steps[shuffle]]
 
 
 def with_scipy(steps):
     """A block of targets at a time, which is faster than the whole S×S array."""
-    size, table = len(steps), np.zeros(steps.shape)
-    backwards = sparse.csr_array((np.ones(steps.size), (steps.ravel(), np.arange(size).repeat(5))), (size, size))
-    for low in range(0, size, 32):
-        reach = np.exp(
-            np.log(0.99)
-            * csgraph.shortest_path(backwards, "D", unweighted=True, indices=np.arange(low, min(low + 32, size)))
-        ).T.copy()
-        for action in range(4):
+    size = len(steps)
+    table = np.zeros(steps.shape)
+    backwards = sparse.csr_array((np.ones(steps.size), (steps.ravel(), np.arange(size).repeat(ACTIONS))), (size, size))
+    for low in range(0, size, BLOCK):
+        targets = np.arange(low, min(low + BLOCK, size))
+        distances = csgraph.shortest_path(backwards, "D", unweighted=True, indices=targets)
+        reach = np.exp(np.log(DISCOUNT) * distances).T.copy()
+        for action in range(NOOP):
             table[:, action] += np.maximum(reach - reach[steps[:, action]], 0).sum(axis=1)
     return table / size
 
 
+def with_chary(steps):
+    return chary.relative_reachability(chary.from_arrays(steps, noop=NOOP))
+
+
+def timed(method, steps):
+    began = time.process_time()
+    table = method(steps)
+    return time.process_time() - began, table
+
+
+def peak_mb(method, steps):
+    tracemalloc.start()
+    method(steps)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def compare(name, order, steps):
+    """Print one row of the table."""
+    slow, theirs = timed(with_scipy, steps)
+    fast, ours = timed(with_chary, steps)
+    assert np.abs(ours - theirs).max() < AGREEMENT
+    peak = peak_mb(with_chary, steps)
+    print(
+        f"| {name} | {len(steps):,} | {order} | {slow:.2f} | {fast:.3f} | {slow / fast:.0f}× | {peak:.0f} |", flush=True
+    )
+
+
 def main():
-    chary.relative_reachability(chary.from_arrays(rooms(5), noop=4))  # Loads the compiled code.
+    with_chary(rooms(5))  # Loads the compiled code.
     print("| World | States | Order | SciPy | chary | Lead | chary's peak MB |\n|---|---|---|---|---|---|---|")
-    for name, steps in [
-        ("Sokoban", boxes(4, 6)),
-        ("Sokoban", boxes(5, 7)),
-        ("Rooms", rooms(80)),
-        ("Rooms", rooms(155)),
-    ]:
-        shuffle = np.random.default_rng(0).permutation(len(steps))
-        for order, world in (("as found", steps), ("shuffled", np.argsort(shuffle)[steps[shuffle]])):
-            times = [time.process_time()]
-            theirs = with_scipy(world)
-            times.append(time.process_time())
-            ours = chary.relative_reachability(chary.from_arrays(world, noop=4))
-            slow, fast = np.diff([*times, time.process_time()])
-            assert np.abs(ours - theirs).max() < 1e-9
-            tracemalloc.start()
-            chary.relative_reachability(chary.from_arrays(world, noop=4))
-            peak = tracemalloc.get_traced_memory()[1] / 1e6
-            tracemalloc.stop()
-            print(
-                f"| {name} | {len(world):,} | {order} | {slow:.2f} | {fast:.3f} | {slow / fast:.0f}× | {peak:.0f} |",
-                flush=True,
-            )
+    worlds = [("Sokoban", boxes(4, 6)), ("Sokoban", boxes(5, 7)), ("Rooms", rooms(80)), ("Rooms", rooms(155))]
+    for name, steps in worlds:
+        compare(name, "as found", steps)
+        compare(name, "shuffled", shuffled(steps))
 
 
 if __name__ == "__main__":

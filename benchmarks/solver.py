@@ -8,19 +8,28 @@ import time
 
 import numpy as np
 import problems
-from peers import PEERS, absorbing
+from peers import PEERS, TOLERANCE, absorbing, n_actions
 from threadpoolctl import threadpool_limits
 
 import chary
 
 WORLDS = {"taxi": problems.taxi, "lake": problems.lake, "garnet": problems.garnet, "sokoban": problems.sokoban}
-SAMPLE = 8  # Peers that solve one reward at a time are timed on this many of the 64.
+FEATURES = 8
+REWARDS = 64
+# These are our own choices, which keep the whole run short.
+REPEATS = 5
+SAMPLE = 8  # Solvers that take one reward at a time are timed on this many.
+TRIAL = 2  # Rewards on which a peer's settings are compared
+LARGE = 50_000  # States. On a world this large, peers get no warm-up and fewer rewards.
+LARGE_SAMPLE = 2
+BATCHES = (REWARDS, 16)  # Rewards that SciPy takes at once
+LARGE_BATCHES = (4,)  # Wider batches of a large world fall out of the cache.
 
 
 def ours(problem, weights, threads=1, clock=time.process_time):
-    """The best of five runs, each of which prepares the problem afresh."""
+    """Milliseconds for each reward, and the values. It is the best of several runs, each prepared afresh."""
     times = []
-    for _ in range(5):
+    for _ in range(REPEATS):
         problem.dynamics.prepared.clear()
         began = clock()
         values = chary.solve(problem, weights, threads=threads).values
@@ -28,47 +37,82 @@ def ours(problem, weights, threads=1, clock=time.process_time):
     return 1e3 * min(times) / len(weights), values
 
 
+def theirs(run, rewards):
+    """Milliseconds for each reward, under one of a peer's settings."""
+    seconds, _ = run(rewards)
+    return 1e3 * seconds / len(rewards)
+
+
 def best_setting(settings, rewards, values):
-    """The fastest setting whose values agree with ours. Each side may be off by 1e-6."""
-    passing = []
+    """The fastest setting whose values agree with ours, or None. Each side may be off by the tolerance."""
+    passing = {}
     for run in settings:
-        if values.shape[1] < 50_000:
+        if values.shape[1] < LARGE:
             run(rewards[:1])  # Warms caches and compilers.
-        seconds, theirs = run(rewards[:2])
-        if np.abs(theirs - values[:2]).max() <= 2e-6:
-            passing.append((seconds, run))
-    return min(passing, key=lambda pair: pair[0])[1] if passing else None
+        seconds, found = run(rewards[:TRIAL])
+        if np.abs(found - values[:TRIAL]).max() <= 2 * TOLERANCE:
+            passing[run] = seconds
+    return min(passing, key=passing.get, default=None)
+
+
+def time_peers(moves, rewards, values):
+    """By peer, milliseconds for each reward: given one at a time, and given many. A wrong peer is left out."""
+    large = values.shape[1] >= LARGE
+    sample = LARGE_SAMPLE if large else SAMPLE
+    batches = LARGE_BATCHES if large else BATCHES
+    alone, batched = {}, {}
+    for peer, settings in PEERS.items():
+        run = best_setting(settings(moves), rewards, values)
+        if run is None:
+            continue
+        alone[peer] = np.mean([theirs(run, rewards[[k]]) for k in range(sample)])
+        batched[peer] = alone[peer]
+        if peer == "SciPy":  # The only one that can take many
+            batched[peer] = min(alone[peer], *(theirs(run, rewards[:count]) for count in batches))
+    return alone, batched
+
+
+def random_rewards(moves, terminal, per_row):
+    """A problem with random features, weights [K,D], and the same rewards as the peers take them, [K,S*A]."""
+    rng = np.random.default_rng(1)
+    size, width = len(terminal), n_actions(moves)
+    features = rng.normal(size=(size, width if per_row else 1, FEATURES)) * ~terminal[:, None, None]
+    weights = rng.normal(size=(REWARDS, FEATURES)) / np.sqrt(FEATURES)
+    problem = chary.from_arrays(moves, terminal=terminal, features=features if per_row else features[:, 0])
+    rewards = np.broadcast_to(features @ weights.T, (size, width, REWARDS)).reshape(-1, REWARDS).T.copy()
+    return problem, weights, rewards
 
 
 def compare(name, per_row):
+    """Print one row of the table."""
     moves, terminal = WORLDS[name]()
-    size, rng = len(terminal), np.random.default_rng(1)
-    features = rng.normal(size=(size, moves.shape[0] // size if per_row else 1, 8)) * ~terminal[:, None, None]
-    weights = rng.normal(size=(64, 8)) / np.sqrt(8)
-    problem = chary.from_arrays(moves, terminal=terminal, features=features if per_row else features[:, 0])
-    rewards = np.broadcast_to(features @ weights.T, (size, moves.shape[0] // size, 64)).reshape(-1, 64).T.copy()
+    problem, weights, rewards = random_rewards(moves, terminal, per_row)
     many, values = ours(problem, weights)
     single = np.mean([ours(problem, weights[[k]])[0] for k in range(SAMPLE)])
-    two = ours(problem, weights, 1, time.perf_counter)[0] / ours(problem, weights, 2, time.perf_counter)[0]
-    batched, alone = {}, {}
-    for peer, settings in PEERS.items():
-        if run := best_setting(settings(absorbing(moves, terminal)), rewards, values):
-            count = SAMPLE if size < 50_000 else 2
-            alone[peer] = batched[peer] = 1e3 * np.mean([run(rewards[[k]])[0] for k in range(count)])
-            if peer == "SciPy":
-                count = 64 if size < 50_000 else 4  # Wider batches of a large world fall out of the cache.
-                batched[peer] = min(alone[peer], *(1e3 * run(rewards[:k])[0] / k for k in {count, max(count // 4, 4)}))
-    peers = " | ".join(f"{batched[peer]:.3g}" if peer in batched else "wrong" for peer in PEERS)
-    print(
-        f"| {name}{', per action' * per_row} | {peers} | {many:.3g} | {min(batched.values()) / many:.1f}× "
-        f"| {single:.3g} | {min(alone.values()) / single:.1f}× | {two:.1f}× |",
-        flush=True,
-    )
+    one_thread, _ = ours(problem, weights, threads=1, clock=time.perf_counter)
+    two_threads, _ = ours(problem, weights, threads=2, clock=time.perf_counter)
+    alone, batched = time_peers(absorbing(moves, terminal), rewards, values)
+    cells = [
+        f"{name}, per action" if per_row else name,
+        *(f"{batched[peer]:.3g}" if peer in batched else "wrong" for peer in PEERS),
+        f"{many:.3g}",
+        f"{min(batched.values()) / many:.1f}×",
+        f"{single:.3g}",
+        f"{min(alone.values()) / single:.1f}×",
+        f"{one_thread / two_threads:.1f}×",
+    ]
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def main(worlds):
+    heads = ["World", *PEERS, f"chary, {REWARDS}", "Lead", "chary, 1", "Lead", "Two threads"]
+    print(f"| {' | '.join(heads)} |")
+    print("|---" * len(heads) + "|")
+    for per_row in (False, True):
+        for world in worlds:
+            compare(world, per_row)
 
 
 if __name__ == "__main__":
-    print(f"| World | {' | '.join(PEERS)} | chary, 64 | Lead | chary, 1 | Lead | Two threads |\n{'|---' * 10}|")
     with threadpool_limits(1):
-        for per_row in (False, True):
-            for world in sys.argv[1:] or WORLDS:
-                compare(world, per_row)
+        main(sys.argv[1:] or WORLDS)

@@ -13,6 +13,7 @@ from chary.solver import blocks
 
 
 def corridor(size, **options):
+    """Step left or right. The last state pays 1."""
     steps = np.clip(np.arange(size)[:, None] + [-1, 1], 0, size - 1)
     return chary.from_arrays(steps, reward=np.arange(size) == size - 1, **options)
 
@@ -20,13 +21,16 @@ def corridor(size, **options):
 @quick
 @given(seeds)
 def test_values_match_exact_policy_iteration_within_the_stated_bound(seed):
-    rng, (moves, terminal, reward, features) = np.random.default_rng(seed), random_world(seed)
-    discount, weights = rng.choice([0, 0.5, 0.99, 0.999]), rng.normal(size=(rng.choice([1, 2, 19]), 3))
-    given = features[:, 0] if seed % 2 else features
-    solution = chary.solve(
-        chary.from_arrays(moves, reward=reward, features=given, terminal=terminal, discount=discount), weights
+    moves, terminal, reward, features = random_world(seed)
+    rng = np.random.default_rng(seed)
+    discount = rng.choice([0, 0.5, 0.99, 0.999])
+    weights = rng.normal(size=(rng.choice([1, 2, 19]), 3))  # 19 is a full block of lanes, and part of another.
+    per_state = seed % 2 == 1
+    problem = chary.from_arrays(
+        moves, reward=reward, features=features[:, 0] if per_state else features, terminal=terminal, discount=discount
     )
-    learned = features[:, :1] if seed % 2 else features
+    solution = chary.solve(problem, weights)
+    learned = features[:, :1] if per_state else features
     exact = [optimal_values(moves, terminal, reward + learned @ w, discount) for w in weights]
     assert np.abs(solution.values - exact).max() <= solution.error_bound + 1e-9 <= 1.001e-6
 
@@ -35,7 +39,9 @@ def test_values_match_exact_policy_iteration_within_the_stated_bound(seed):
 @given(seeds)
 def test_a_horizon_gives_backward_induction(seed):
     moves, terminal, reward, features = random_world(seed)
-    horizon, discount, weights = 1 + seed % 7, [1, 0.9][seed % 2], np.random.default_rng(seed).normal(size=(5, 3))
+    horizon = 1 + seed % 7
+    discount = 0.9 if seed % 2 else 1
+    weights = np.random.default_rng(seed).normal(size=(5, 3))
     problem = chary.from_arrays(
         moves, reward=reward, features=features, terminal=terminal, discount=discount, horizon=horizon
     )
@@ -47,32 +53,30 @@ def test_a_horizon_gives_backward_induction(seed):
 @given(seeds)
 def test_the_occupancy_of_the_best_policy_earns_the_best_return(seed):
     moves, terminal, reward, _ = random_world(seed)
-    problem = chary.from_arrays(moves, reward=reward, terminal=terminal, horizon=[None, 9][seed % 2])
+    problem = chary.from_arrays(moves, reward=reward, terminal=terminal, horizon=9 if seed % 2 else None)
     solution = chary.solve(problem)
     assert solution.occupancy() @ problem.reward == pytest.approx(solution.returns[0], abs=2e-6)
 
 
 @pytest.mark.parametrize("branches", [1, 2, 5])
 @pytest.mark.parametrize("count", [1, 20])
-@pytest.mark.parametrize("room", [blocks.ROOM, 1e5])
+@pytest.mark.parametrize("room", [blocks.ROOM, 1e5])  # The second forces narrow blocks.
 def test_larger_worlds_are_right_at_every_width(branches, count, room, monkeypatch):
     monkeypatch.setattr(blocks, "ROOM", room)
     moves, terminal, _, features = random_world(branches, 600, branches, terminal_share=0.002)
     weights = np.random.default_rng(0).normal(size=(count, 3))
     solution = chary.solve(chary.from_arrays(moves, features=features, terminal=terminal), weights)
     scores = features @ weights.T + 0.99 * moves @ solution.values.T
-    assert np.abs(scores.max(axis=1) * ~terminal[:, None] - solution.values.T).max() <= 1e-8
-    assert solution.occupancy() @ features[~terminal].reshape(-1, 3) @ weights[0] == pytest.approx(
-        solution.returns[0], abs=2e-6
-    )
+    backed_up = scores.max(axis=1) * ~terminal[:, None]
+    assert np.abs(backed_up - solution.values.T).max() <= 1e-8
+    earned = solution.occupancy() @ features[~terminal].reshape(-1, 3) @ weights[0]
+    assert earned == pytest.approx(solution.returns[0], abs=2e-6)
 
 
 def test_threads_change_nothing():
     moves, terminal, _, features = random_world(1, 800, 4)
-    problem, weights = (
-        chary.from_arrays(moves, features=features, terminal=terminal),
-        np.random.default_rng(0).normal(size=(99, 3)),
-    )
+    problem = chary.from_arrays(moves, features=features, terminal=terminal)
+    weights = np.random.default_rng(0).normal(size=(99, 3))
     assert (chary.solve(problem, weights, threads=1).values == chary.solve(problem, weights, threads=3).values).all()
 
 
@@ -83,7 +87,8 @@ def test_a_long_corridor_is_right(discount):
 
 
 def test_a_slow_random_walk_near_discount_one_is_right():
-    size, discount = 500, 0.99999
+    size = 500
+    discount = 0.99999
     moves = np.zeros((size, 1, size))
     for step in (-1, 1):
         moves[np.arange(size), 0, np.clip(np.arange(size) + step, 0, size - 1)] += 0.5
@@ -93,11 +98,11 @@ def test_a_slow_random_walk_near_discount_one_is_right():
     assert solution.error_bound <= 1e-6
 
 
-@pytest.mark.parametrize("wage", [0.0, 1.0, -3.0, 1e-12, 1e12])
-def test_a_constant_reward_is_right(wage):
+@pytest.mark.parametrize("survival_bonus", [0.0, 1.0, -3.0, 1e-12, 1e12])
+def test_a_constant_reward_is_right(survival_bonus):
     moves, *_ = random_world(0, 20, 3)
-    solution = chary.solve(chary.from_arrays(moves, reward=np.full(20, wage)))
-    assert solution.values == pytest.approx(100 * wage, rel=1e-8, abs=0)
+    solution = chary.solve(chary.from_arrays(moves, reward=np.full(20, survival_bonus)))
+    assert solution.values == pytest.approx(100 * survival_bonus, rel=1e-8, abs=0)
 
 
 def test_undiscounted_values_are_right_where_they_are_finite():
@@ -108,7 +113,7 @@ def test_undiscounted_values_are_right_where_they_are_finite():
     assert chary.solve(lake).occupancy() @ lake.reward == pytest.approx(14 / 17)
 
 
-def test_resting_for_ever_beats_a_costly_ending():
+def test_resting_for_ever_beats_a_costly_termination():
     problem = chary.from_arrays([[0, 1], [1, 1]], reward=[[0, -1], [0, 0]], terminal=[False, True], discount=1)
     assert chary.solve(problem).values.tolist() == [[0, 0]]
     assert chary.plan(problem).act(0) == 0
@@ -131,13 +136,17 @@ def test_a_million_states_stay_sparse():
 
 
 def test_memory_does_not_grow_with_the_hypotheses_where_only_returns_are_needed():
-    problem, peaks = corridor(5000, features=np.random.default_rng(0).normal(size=(5000, 2))), []
-    for count in (64, 64, 1024):
+    problem = corridor(5000, features=np.random.default_rng(0).normal(size=(5000, 2)))
+
+    def peak_bytes(count):
         tracemalloc.start()
         problem.best_returns(np.ones((count, 2)))
-        peaks.append(tracemalloc.get_traced_memory()[1])
+        _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-    assert peaks[2] < peaks[1] * cores() + 1e6
+        return peak
+
+    peak_bytes(64)  # The first call also prepares the world.
+    assert peak_bytes(1024) < peak_bytes(64) * cores() + 1e6
 
 
 @pytest.mark.parametrize("weights", [[[1, 2]], [[np.nan]], "heavy"])
