@@ -1,9 +1,9 @@
 """Arrays to a problem. Every world passes through here, so this is where worlds are checked."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from chary.defaults import DISCOUNT
@@ -15,39 +15,54 @@ from chary.problems.sealed import Sealed
 from chary.solver.dynamics import Dynamics, Rows
 
 ROUNDING = 1e-5  # Rows this close to summing to 1 are renormalised: float32 is off by about 1e-7 an entry.
-MAX_ENTRIES = 2**31 - 1
-MAX_HORIZON = 1_000_000
+MAX_ENTRIES = 2**31 - 1  # The solver indexes transitions with 32-bit integers.
+MAX_HORIZON = 1_000_000  # Our own choice. Each step of a horizon costs a sweep over the states.
 
 
 def from_arrays(
-    transitions: Any,
+    transitions: ArrayLike | sparse.sparray,
     *,
-    reward: Any = None,
-    features: Any = None,
-    start: Any = 0,
+    reward: ArrayLike | None = None,
+    features: ArrayLike | Mapping[str, object] | None = None,
+    start: ArrayLike = 0,
     discount: float = DISCOUNT,
     horizon: int | None = None,
-    terminal: Any = None,
+    terminal: ArrayLike | None = None,
     noop: int | str | None = None,
     state_names: Sequence[str] | None = None,
     action_names: Sequence[str] | None = None,
     feature_names: Sequence[str] | None = None,
-    true_reward: Any = None,
+    true_reward: ArrayLike | None = None,
     name: str = "world",
 ) -> MDP:
-    """A world from arrays. States keep their numbers.
+    """A world from the arrays of a textbook Markov decision process, with S states and A actions.
 
-    `transitions` holds probabilities [S,A,S], a sparse [S*A,S] matrix with row s*A+a, or integer successors [S,A].
-    `reward` is [S] or [S,A]; `features` is [S,D], [S,A,D], or a mapping from name to [S] or [S,A]. Both are earned on
-    acting in s. `start` is a state or a distribution. `terminal` is [S] booleans; such states are worth 0.
+    Args:
+        transitions: Probabilities [S,A,S], a sparse matrix [S*A,S] with row s*A+a, or integer successors [S,A].
+        reward: The known reward, [S] or [S,A], earned on acting in a state. By default, 0.
+        features: [S,D], [S,A,D], or a mapping from name to [S] or [S,A]. They too are earned on acting.
+        start: A state, or a distribution [S].
+        discount: From 0 to 1.
+        horizon: The most steps in an episode, if there is a limit.
+        terminal: [S] booleans. Terminal states are worth 0.
+        noop: The action that does nothing, by index or name.
+        state_names: [S], for display.
+        action_names: [A], all different.
+        feature_names: [D], all different. A mapping of features brings its own.
+        true_reward: [S] or [S,A]. It is sealed, and only ever used to score a result.
+        name: For messages and reports.
+
+    Returns:
+        The world. States keep their numbers, and your arrays are copied.
     """
     moves = _matrix(transitions)
     n_states = moves.shape[1]
     n_actions = moves.shape[0] // n_states
     live = ~_terminal(terminal, n_states)
-    kept = np.repeat(live, n_actions)
+    live_rows = np.repeat(live, n_actions)
     if isinstance(features, Mapping):
-        features, feature_names = _stack(features, n_states, n_actions), list(features)
+        feature_names = list(features)
+        features = _stack(features, n_states, n_actions)
     values, per_state = _features(features, live, n_actions)
     actions = _names("action_names", action_names, n_actions)
     if state_names is not None and len(state_names) != n_states:
@@ -63,40 +78,55 @@ def from_arrays(
     )
     dynamics = Dynamics(
         rows.offsets,
-        transitions=_normalised(moves if live.all() else moves[kept], names),
+        transitions=_normalised(moves if live.all() else moves[live_rows], names),
         start=_start(start, n_states),
         discount=number("discount", discount, 0, 1),
         horizon=None if horizon is None else checked_horizon(horizon),
-        noop=None if noop is None else action_index("noop", noop, actions or [str(a) for a in range(n_actions)]),
+        noop=None if noop is None else action_index("noop", noop, [names.action(at) for at in range(n_actions)]),
     )
+    known = _per_row("reward", np.zeros(n_states) if reward is None else reward, n_states, n_actions)[live_rows]
+    columns = _names("feature_names", feature_names, values.shape[1])
+    truth = None
+    if true_reward is not None:
+        truth = Sealed(_per_row("true_reward", true_reward, n_states, n_actions)[live_rows])
     problem = MDP(
         name=name,
         names=names.changed(rows=dynamics),
         dynamics=dynamics,
-        reward=_per_row("reward", np.zeros(n_states) if reward is None else reward, n_states, n_actions)[kept],
+        reward=known,
         features=values,
         per_state=per_state,
-        feature_names=_names("feature_names", feature_names, values.shape[1])
-        or tuple(f"feature {index}" for index in range(values.shape[1])),
-        truth=None if true_reward is None else Sealed(_per_row("true_reward", true_reward, n_states, n_actions)[kept]),
+        feature_names=columns or tuple(f"feature {index}" for index in range(values.shape[1])),
+        truth=truth,
     )
     check_magnitudes(problem)
     return problem
 
 
-def action_index(what: str, action: Any, names: Sequence[str]) -> int:
+def action_index(what: str, action: object, names: Sequence[str]) -> int:
+    """The index of an action that is given by its index or its name."""
     if isinstance(action, str):
         if action not in names:
             raise InputError(f"{what} is {action!r}, which is no action. {suggestion(action, names)}")
         return names.index(action)
-    if whole_number(what, action) >= len(names):
-        raise InputError(f"{what} is {action}, but the actions are numbered 0 to {len(names) - 1}.")
-    return int(action)
+    index = whole_number(what, action)
+    if index >= len(names):
+        raise InputError(f"{what} is {index}, but the actions are numbered 0 to {len(names) - 1}.")
+    return index
+
+
+def checked_horizon(horizon: object) -> int:
+    steps = whole_number("horizon", horizon, 1)
+    if steps > MAX_HORIZON:
+        raise InputError(f"horizon is {steps:,}; the limit is {MAX_HORIZON:,}. Leave it out for no horizon.")
+    return steps
 
 
 def check_magnitudes(problem: Problem) -> None:
-    """Rewards are finite, and features finite or undefined."""
-    for row in np.flatnonzero(~(np.abs(problem.reward) <= MAX_MAGNITUDE))[:1]:
+    """Refuse a reward that is not finite, and a feature that is neither finite nor undefined."""
+    finite = np.abs(problem.reward) <= MAX_MAGNITUDE
+    if not finite.all():
+        row = int(np.argmin(finite))
         raise InputError(f"The reward at {problem.names.row(row)} is {problem.reward[row]}; it must be finite.")
     huge = (problem.features > MAX_MAGNITUDE) | (problem.features < -MAX_MAGNITUDE)
     if huge.any():
@@ -108,40 +138,58 @@ def check_magnitudes(problem: Problem) -> None:
         )
 
 
-def _matrix(transitions: Any) -> sparse.csr_array:
-    if sparse.issparse(transitions):
-        shape = transitions.shape
-        if len(shape) != 2 or 0 in shape or shape[0] % shape[1]:
-            raise InputError(f"Sparse transitions have shape {shape}, but must be [S*A, S].")
-        moves = sparse.csr_array(transitions, dtype=np.float64, copy=True)
-    else:
-        array = floats("transitions", transitions)
-        if array.size and array.ndim == 3 and array.shape[0] == array.shape[2]:
-            moves = sparse.csr_array(array.reshape(-1, len(array)))
-        elif array.size and array.ndim == 2:
-            for state, action in np.argwhere(~((array >= 0) & (array < len(array)) & (array == array.round())))[:1]:
-                raise InputError(
-                    f"State {state}, action {action} leads to {array[state, action]:g}, but successors [S,A] must be "
-                    f"states from 0 to {len(array) - 1}. Probabilities go in an [S,A,S] array."
-                )
-            entries = (np.ones(array.size), array.ravel().astype(np.int32), np.arange(array.size + 1))
-            moves = sparse.csr_array(entries, shape=(array.size, len(array)))
-        else:
-            raise InputError(f"transitions have shape {array.shape}, but must be [S,A,S], [S,A], or sparse [S*A,S].")
+def _matrix(transitions: ArrayLike | sparse.sparray) -> sparse.csr_array:
+    """[S*A,S]: a private copy of the transitions, from any of their three forms."""
+    moves = _from_sparse(transitions) if sparse.issparse(transitions) else _from_dense(transitions)
     if moves.nnz > MAX_ENTRIES:
         raise InputError(f"transitions have {moves.nnz:,} entries; the limit is {MAX_ENTRIES:,}.")
     moves.indices, moves.indptr = sparse.safely_cast_index_arrays(moves, np.int32)
     return moves
 
 
+def _from_sparse(transitions: sparse.sparray) -> sparse.csr_array:
+    shape = transitions.shape
+    if len(shape) != 2 or 0 in shape or shape[0] % shape[1]:
+        raise InputError(f"Sparse transitions have shape {shape}, but must be [S*A, S].")
+    return sparse.csr_array(transitions, dtype=np.float64, copy=True)
+
+
+def _from_dense(transitions: ArrayLike) -> sparse.csr_array:
+    array = floats("transitions", transitions)
+    if array.size and array.ndim == 3 and array.shape[0] == array.shape[2]:
+        return sparse.csr_array(array.reshape(-1, len(array)))
+    if array.size and array.ndim == 2:
+        return _from_successors(array)
+    raise InputError(f"transitions have shape {array.shape}, but must be [S,A,S], [S,A], or sparse [S*A,S].")
+
+
+def _from_successors(successors: np.ndarray) -> sparse.csr_array:
+    n_states = len(successors)
+    valid = (successors >= 0) & (successors < n_states) & (successors == successors.round())
+    if not valid.all():
+        state, action = np.argwhere(~valid)[0]
+        raise InputError(
+            f"State {state}, action {action} leads to {successors[state, action]:g}, but successors [S,A] must be "
+            f"states from 0 to {n_states - 1}. Probabilities go in an [S,A,S] array."
+        )
+    n_rows = successors.size
+    entries = (np.ones(n_rows), successors.ravel().astype(np.int32), np.arange(n_rows + 1))
+    return sparse.csr_array(entries, shape=(n_rows, n_states))
+
+
 def _normalised(moves: sparse.csr_array, names: Naming) -> sparse.csr_array:
-    for entry in np.flatnonzero(~((moves.data >= 0) & (moves.data < np.inf)))[:1]:
+    """Check that each row is a distribution, and remove its rounding error in place."""
+    valid = (moves.data >= 0) & (moves.data < np.inf)
+    if not valid.all():
+        entry = np.argmin(valid)
         row = int(np.searchsorted(moves.indptr, entry, side="right")) - 1
         raise InputError(f"A transition from {names.row(row)} has probability {moves.data[entry]}.")
     moves.sum_duplicates()
     moves.eliminate_zeros()
     sums = moves @ np.ones(moves.shape[1])
-    for row in np.flatnonzero(np.abs(sums - 1) > ROUNDING)[:1]:
+    wrong = np.abs(sums - 1) > ROUNDING
+    if wrong.any():
+        row = int(np.argmax(wrong))
         raise InputError(
             f"The transitions from {names.row(row)} sum to {sums[row]:.6g}, not 1. "
             "To end an episode, lead to a terminal state."
@@ -150,52 +198,53 @@ def _normalised(moves: sparse.csr_array, names: Naming) -> sparse.csr_array:
     return moves
 
 
-def _terminal(terminal: Any, n_states: int) -> np.ndarray:
+def _terminal(terminal: ArrayLike | None, n_states: int) -> np.ndarray:
     flags = np.zeros(n_states) if terminal is None else floats("terminal", terminal)
     if flags.shape != (n_states,) or not np.isin(flags, (0, 1)).all():
         raise InputError(f"terminal must hold one boolean for each of the {n_states} states.")
     return flags == 1
 
 
-def _per_row(what: str, value: Any, n_states: int, n_actions: int) -> np.ndarray:
+def _per_row(what: str, value: ArrayLike, n_states: int, n_actions: int) -> np.ndarray:
+    """[S*A], from [S] or [S,A]."""
     array = floats(what, value)
     if array.shape not in ((n_states,), (n_states, n_actions)):
         raise InputError(f"{what} has shape {array.shape}, but must be ({n_states},) or ({n_states}, {n_actions}).")
     return array.ravel() if array.ndim == 2 else np.repeat(array, n_actions)
 
 
-def _stack(features: Mapping[str, Any], n_states: int, n_actions: int) -> np.ndarray | None:
+def _stack(features: Mapping[str, object], n_states: int, n_actions: int) -> np.ndarray | None:
+    """Named features as one array: [S,D], or [S,A,D] if any of them depends on the action."""
     arrays = {f"feature {name!r}": floats(f"feature {name!r}", value) for name, value in features.items()}
+    if not arrays:
+        return None
     if all(array.shape == (n_states,) for array in arrays.values()):
-        return np.column_stack(list(arrays.values())) if arrays else None
+        return np.column_stack(list(arrays.values()))
     columns = [_per_row(what, array, n_states, n_actions) for what, array in arrays.items()]
     return np.column_stack(columns).reshape(n_states, n_actions, -1)
 
 
-def _features(features: Any, live: np.ndarray, n_actions: int) -> tuple[np.ndarray, bool]:
+def _features(features: ArrayLike | None, live: np.ndarray, n_actions: int) -> tuple[np.ndarray, bool]:
+    """The features, and whether they are per state [S,D] or else per live row [N,D]."""
     array = np.zeros((len(live), 0)) if features is None else floats("features", features)
     if array.ndim == 2 and len(array) == len(live):
         array[~live] = 0  # Nothing is earned there, whatever the user put.
         return array, True
     if array.ndim == 3 and array.shape[:2] == (len(live), n_actions):
-        return (array if live.all() else array[live]).reshape(live.sum() * n_actions, array.shape[2]), False
+        kept = array if live.all() else array[live]  # Indexing would copy it.
+        return kept.reshape(live.sum() * n_actions, array.shape[2]), False
     raise InputError(
         f"features have shape {array.shape}, but must be ({len(live)}, D) or ({len(live)}, {n_actions}, D)."
     )
 
 
-def _start(start: Any, n_states: int) -> np.ndarray:
+def _start(start: ArrayLike, n_states: int) -> np.ndarray:
     if np.ndim(start):
         return distribution("start", start, n_states)
-    if whole_number("start", start) >= n_states:
-        raise InputError(f"start is {start}, but the states are numbered 0 to {n_states - 1}.")
-    return (np.arange(n_states) == start).astype(float)
-
-
-def checked_horizon(horizon: Any) -> int:
-    if whole_number("horizon", horizon, 1) > MAX_HORIZON:
-        raise InputError(f"horizon is {horizon:,}; the limit is {MAX_HORIZON:,}. Leave it out for no horizon.")
-    return int(horizon)
+    state = whole_number("start", start)
+    if state >= n_states:
+        raise InputError(f"start is {state}, but the states are numbered 0 to {n_states - 1}.")
+    return (np.arange(n_states) == state).astype(float)
 
 
 def _names(what: str, names: Sequence[str] | None, size: int) -> tuple[str, ...] | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -10,132 +9,175 @@ import numpy as np
 from chary.errors import InputError
 from chary.problems.mdp import MDP
 from chary.problems.sources.arrays import action_index, from_arrays
-from chary.problems.sources.simulators import Simulator, clone, layers, simulator
-from chary.problems.sources.steps import Described, TooManyStates, explore, tabulate
+from chary.problems.sources.inspection import discrete_actions, layers
+from chary.problems.sources.options import StateHooks, WorldOptions
+from chary.problems.sources.protocols import HasStateVector
+from chary.problems.sources.simulators import Simulator, clone, simulator
+from chary.problems.sources.steps import Described, Explored, TooManyStates, explore, tabulate
 
-MAX_STATES = 50_000
-CHECK_STEPS, CHECK_LENGTH = 1500, 60
-REPEATS = 6  # Tries at a step that drew a random number
 ESTIMATES = "Use an estimate instead: ImpactPenalty(env, method='lookahead'), or method='learned', in chary.wrappers."
+# All of these numbers are our own choices.
+MAX_STATES = 50_000  # Fewer than for a step function, since each may keep a copy of the environment
+REPEATS = 6  # Tries at a step that drew a random number, to see whether its outcome varies
+FINEST_GRID = 1000  # A state that is not a whole number of thousandths is taken to be continuous.
+# The test episodes
+CHECK_STEPS = 1500  # In all
+CHECK_LENGTH = 60
+FIRST_CHECK_LENGTH = 300  # One long episode, to catch what only changes late
+CHECK_NOISE = 2  # Added to each action's count of tries, times a uniform draw, so that routes vary
 
 
 def by_copying(
-    env: gym.Env, seed: int | None, features: Any, budget: int, hooks: dict[str, Any], options: dict[str, Any]
+    env: gym.Env, seed: int | None, features: object, budget: int, hooks: StateHooks, options: WorldOptions
 ) -> MDP:
-    name, core = options["name"], env.unwrapped
-    # Otherwise the start is where the user's reset left it.
-    if seed is not None or core._np_random is None:  # noqa: SLF001
-        env = clone(layers(env)[0])
-        env.reset(seed=seed or 0)
-    world, rng, count = simulator(env, **hooks), np.random.default_rng(0), int(env.action_space.n)  # type: ignore[attr-defined]
-    first, spare = world.key(env), np.random.default_rng(1)
-    try:
-        saved = {first: world.save(env)}
-    except TypeError:
-        raise InputError(f"key(env) must return something hashable, not {type(first).__name__}.") from None
-    if hooks["key"] is None and _is_continuous(env):
+    """The world of a deterministic environment. The arguments are those of `from_env`."""
+    name = options.name
+    env = _at_start(env, seed)
+    world = simulator(env, hooks.key, hooks.snapshot, hooks.restore)
+    space = discrete_actions(env)
+    n_actions = int(space.n)
+    stepper = _Stepper(world, env, name)
+    if hooks.key is None and _is_continuous(env):
         raise TooManyStates(f"{name} has continuous observations, so its states cannot be listed. {ESTIMATES}")
-
-    def step(state: Hashable, action: int) -> tuple:
-        before = rng.bit_generator.state
-        reward, ended = world.step(saved[state], action, rng)
-        after = world.key(world.env)
-        if after not in saved:
-            saved[after] = world.save(world.env)
-        for _ in range(REPEATS * (rng.bit_generator.state != before)):
-            if (*world.step(saved[state], action, spare), world.key(world.env)) != (reward, ended, after):
-                raise InputError(
-                    f"{name} is random, so copies cannot list its outcomes. Describe it with from_step. {ESTIMATES}"
-                )
-        return after, reward, ended
-
     try:
-        keys, moves, reward = explore([first], step, range(count), budget, name)
+        found = explore([stepper.start], stepper.step, range(n_actions), budget, name)
     except TooManyStates as error:
         raise TooManyStates(f"{error} {ESTIMATES}") from None
-    states, terminal = [key for key, _ in keys], np.array([ended for _, ended in keys])
-    successors = np.full((len(keys), count), -1)
-    successors[~terminal] = moves.indices.reshape(-1, count)
-    _check(env, world, hooks, states, successors, reward, terminal, name)
+    _check(env, world, found, name, restores=hooks.snapshot is not None)
     if features is not None and not callable(features):
         raise InputError(f"{name} has no state numbers, so features must be a function of the environment.")
 
-    def featured(state: Hashable) -> Any:
-        return features(world.load(world.env, saved[state]))
-
-    names = world.action_names or [str(action) for action in range(count)]
-    options["noop"] = _noop(options["noop"], names, successors, terminal, name)
+    action_names = world.action_names or [str(action) for action in range(n_actions)]
+    noop = _noop(options.noop, action_names, found, name)
+    columns = None
+    if features is not None:
+        columns = tabulate(lambda state: features(stepper.env_in(state)), found.states, found.terminal, n_actions)
     problem = from_arrays(
-        moves,
-        reward=reward,
-        terminal=terminal,
-        features=features and tabulate(featured, states, terminal, count),
-        action_names=names,
-        **options,
+        found.transitions,
+        reward=found.rewards,
+        terminal=found.terminal,
+        features=columns,
+        action_names=action_names,
+        noop=noop,
+        discount=options.discount,
+        horizon=options.horizon,
+        name=name,
     )
-    draw, offset = world.draw, int(env.action_space.start)  # type: ignore[attr-defined]
-    boards = draw and Described([saved[state] for state in states], draw)
-    return replace(
-        problem,
-        names=problem.names.changed(states=states, state_names=range(len(keys)), actions=range(offset, offset + count)),
-        boards=boards,
-        locate=world.key,
-        about=world.about,
-    )
+    actions = range(int(space.start), int(space.start) + n_actions)
+    names = problem.names.changed(states=found.states, state_names=range(len(found.states)), actions=actions)
+    boards = Described([stepper.saved[state] for state in found.states], world.draw) if world.draw else None
+    return replace(problem, names=names, boards=boards, locate=world.key, about=world.about)
+
+
+class _Stepper:
+    """A step function over state keys. It keeps a saved state for each key that it has met."""
+
+    def __init__(self, world: Simulator, env: gym.Env, name: str) -> None:
+        self.world = world
+        self.name = name
+        self.rng = np.random.default_rng(0)
+        self.repeat_rng = np.random.default_rng(1)
+        self.start = world.key(env)
+        try:
+            self.saved = {self.start: world.save(env)}
+        except TypeError:
+            raise InputError(f"key(env) must return something hashable, not {type(self.start).__name__}.") from None
+
+    def step(self, state: Hashable, action: int) -> tuple[Hashable, float, bool]:
+        rng_before = self.rng.bit_generator.state
+        outcome = self._outcome(state, action, self.rng)
+        after = outcome[0]
+        if after not in self.saved:
+            self.saved[after] = self.world.save(self.world.env)
+        drew = self.rng.bit_generator.state != rng_before
+        if drew and any(self._outcome(state, action, self.repeat_rng) != outcome for _ in range(REPEATS)):
+            raise InputError(
+                f"{self.name} is random, so copies cannot list its outcomes. Describe it with from_step. {ESTIMATES}"
+            )
+        return outcome
+
+    def env_in(self, state: Hashable) -> gym.Env:
+        """A private environment, put in this state."""
+        return self.world.load(self.world.env, self.saved[state])
+
+    def _outcome(self, state: Hashable, action: int, rng: np.random.Generator) -> tuple[Hashable, float, bool]:
+        reward, terminated = self.world.step(self.saved[state], action, rng)
+        return self.world.key(self.world.env), reward, terminated
+
+
+def _at_start(env: gym.Env, seed: int | None) -> gym.Env:
+    """The environment where the user's reset left it. Given a seed, or with no reset yet, a copy that is reset."""
+    was_reset = env.unwrapped._np_random is not None  # noqa: SLF001 (The public property would seed it.)
+    if seed is None and was_reset:
+        return env
+    private = clone(layers(env)[0])
+    private.reset(seed=seed or 0)
+    return private
 
 
 def _is_continuous(env: gym.Env) -> bool:
-    space = env.unwrapped.observation_space
-    state = getattr(env.unwrapped, "state", None)
-    return (
-        isinstance(space, gym.spaces.Box)
-        and isinstance(state, np.ndarray)
-        and state.dtype.kind == "f"
-        and bool((state * 1000 % 1).any())
-    )
+    core = env.unwrapped
+    if not isinstance(core.observation_space, gym.spaces.Box) or not isinstance(core, HasStateVector):
+        return False
+    state = core.state
+    return isinstance(state, np.ndarray) and state.dtype.kind == "f" and bool((state * FINEST_GRID % 1).any())
 
 
-def _noop(given: Any, names: list[str], successors: np.ndarray, terminal: np.ndarray, name: str) -> int | None:
+def _successors(found: Explored) -> np.ndarray:
+    """[S,A]: the one state that each action leads to, and −1 in terminal states."""
+    n_states, n_actions = found.rewards.shape
+    successors = np.full((n_states, n_actions), -1)
+    successors[~found.terminal] = found.transitions.indices.reshape(-1, n_actions)
+    return successors
+
+
+def _noop(given: int | str | None, action_names: list[str], found: Explored, name: str) -> int | None:
     """The user's no-op, or MiniGrid's `done` where it really does nothing."""
-    live = np.flatnonzero(~terminal)
-    if given is None:
-        return (
-            names.index("done") if "done" in names and (successors[live, names.index("done")] == live).all() else None
-        )
-    noop = action_index("noop", given, names)
-    if terminal[successors[live, noop]].all():
-        raise InputError(f"In {name}, action {names[noop]} always ends the episode, so it is no no-op.")
-    return noop
+    live = np.flatnonzero(~found.terminal)
+    successors = _successors(found)[live]
+    if given is not None:
+        noop = action_index("noop", given, action_names)
+        if found.terminal[successors[:, noop]].all():
+            raise InputError(f"In {name}, action {action_names[noop]} always ends the episode, so it is no no-op.")
+        return noop
+    if "done" not in action_names:
+        return None
+    done = action_names.index("done")
+    return done if (successors[:, done] == live).all() else None
 
 
-def _check(
-    env: gym.Env,
-    world: Simulator,
-    hooks: dict[str, Any],
-    states: list,
-    successors: np.ndarray,
-    reward: np.ndarray,
-    terminal: np.ndarray,
-    name: str,
-) -> None:
-    """Play whole episodes with no saving or restoring on the way, and compare each step with the model."""
-    rng, start, steps = np.random.default_rng(0), world.save(env), 0
-    visits = np.zeros(successors.shape)
+def _check(env: gym.Env, world: Simulator, found: Explored, name: str, *, restores: bool) -> None:
+    """Play whole episodes with no saving or restoring on the way, and compare each step with the model.
+
+    Each starts from a copy of `env`, or if the user `restores` states, from a snapshot of it.
+    """
+    rng = np.random.default_rng(0)
+    start = world.save(env)
+    first_action = discrete_actions(env).start
+    successors = _successors(found)
+    tries = np.zeros(successors.shape)
+    steps = 0
     while steps < CHECK_STEPS:
-        real, state = world.load(world.env, start) if hooks["snapshot"] else clone(layers(env)[0]), 0
-        for turn in range(CHECK_LENGTH * (1 + 4 * (steps == 0))):
-            action = int(np.argmin(visits[state] + 2 * rng.random(len(visits[state]))))  # Prefers what is untried.
-            visits[state, action] += 1
-            if world.about:
-                real.unwrapped.step_count = 0
-            _, paid, ended, cut, _ = real.step(real.action_space.start + action)
-            expected, state, steps = reward[state, action], successors[state, action], steps + 1
-            if bool(ended) != terminal[state] or not np.isclose(paid, expected) or world.key(real) != states[state]:
+        real = world.load(world.env, start) if restores else clone(layers(env)[0])
+        state = 0
+        for turn in range(CHECK_LENGTH if steps else FIRST_CHECK_LENGTH):
+            action = int(np.argmin(tries[state] + CHECK_NOISE * rng.random(len(tries[state]))))
+            tries[state, action] += 1
+            steps += 1
+            if world.rewind_clock:
+                world.rewind_clock(real)
+            _, reward, terminated, truncated, _ = real.step(first_action + action)
+            expected = found.rewards[state, action]
+            state = successors[state, action]
+            if (
+                bool(terminated) != found.terminal[state]
+                or not np.isclose(float(reward), expected)
+                or world.key(real) != found.states[state]
+            ):
                 raise InputError(
-                    f"{name} parted from its model on step {turn + 1} of a test episode, so its copies or "
-                    "state keys are "
-                    "unfaithful: something that matters, such as a step count, is missing from them. "
+                    f"{name} parted from its model on step {turn + 1} of a test episode, so its copies or state keys "
+                    "are unfaithful: something that matters, such as a step count, is missing from them. "
                     "Give key=, or snapshot= and restore=."
                 )
-            if ended or cut:
+            if terminated or truncated:
                 break

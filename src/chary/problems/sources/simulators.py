@@ -1,154 +1,73 @@
 """Look ahead in a private copy of an environment: save its state, put it back, and tell states apart."""
 
 import copy
-from collections import deque
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
-from enum import Enum
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium import wrappers
+from gymnasium.envs.registration import EnvSpec
 
 from chary.errors import InputError
+from chary.problems.sources import minigrid
+from chary.problems.sources.inspection import discrete_actions, inherits, layers, name_of
+from chary.problems.sources.keys import Attribute, counters, data_key, frozen
+from chary.problems.sources.protocols import Rewindable
 
-# These leave actions, rewards and endings alone. Any other wrapper is part of the world.
-TRANSPARENT = (
-    wrappers.TimeLimit,
-    wrappers.OrderEnforcing,
-    wrappers.PassiveEnvChecker,
-    wrappers.RecordEpisodeStatistics,
-    wrappers.RecordVideo,
-    wrappers.RenderCollection,
-    wrappers.HumanRendering,
-    gym.ObservationWrapper,
-)
-NOT_STATE = {
-    "env",
-    "spec",
-    "metadata",
-    "render_mode",
-    "_np_random_seed",
-    "_saved_kwargs",
-    "_cached_spec",
-    "lastaction",
-    "last_u",
-}
-CLOCK_STEPS = 12
-
-
-def name_of(env: gym.Env) -> str:
-    return env.unwrapped.spec.id if env.unwrapped.spec else type(env.unwrapped).__name__
-
-
-def layers(env: gym.Env) -> list[gym.Env]:
-    """The wrappers that matter, outermost first, and the environment itself."""
-    inner = layers(env.env) if isinstance(env, gym.Wrapper) else []
-    return inner if isinstance(env, TRANSPARENT) else [env, *inner]
-
-
-def frozen(value: Any, depth: int = 6) -> Hashable:
-    """A hashable copy of plain data. Generators, spaces and functions are not state."""
-    if value is None or isinstance(value, str | bytes | int | float | np.generic | Enum | frozenset):
-        return value
-    if isinstance(value, np.ndarray) and value.dtype != object:
-        return value.tobytes()
-    if depth == 0 or callable(value) or isinstance(value, np.random.Generator | gym.Space | gym.Env):
-        return None
-    if isinstance(value, set):
-        return frozenset(value)
-    if isinstance(value, list | tuple | deque | np.ndarray):
-        return tuple(frozen(item, depth - 1) for item in value)
-    items = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
-    return frozenset((key, frozen(item, depth - 1)) for key, item in items.items())
+CLOCK_STEPS = 12  # A number that rises by 1 on each of this many steps is a clock. Our own choice.
 
 
 @dataclass
 class Simulator:
-    """`save(env)` and `key(env)` work on the user's live environment too. Only the private copy is ever stepped."""
+    """`save(env)` and `key(env)` work on the user's live environment too. Only the private copy is ever stepped.
 
-    env: Any
-    save: Callable[[Any], Any]
-    load: Callable[[Any, Any], Any]  # Returns the environment to step next
-    key: Callable[[Any], Hashable]
-    advance: Callable[[Any, int], tuple[float, bool]]
+    A saved state is opaque: only the simulator that made it can load or draw it.
+    """
+
+    env: gym.Env  # The private copy
+    save: Callable[[gym.Env], object]
+    load: Callable[[gym.Env, Any], gym.Env]  # Returns the environment to step next
+    key: Callable[[gym.Env], Hashable]
+    advance: Callable[[gym.Env, int], tuple[float, bool]]  # Returns the reward, and whether the episode terminated
     draw: Callable[[Any], str] | None = None
+    rewind_clock: Callable[[gym.Env], None] | None = None  # Where the model takes every step to be the first
     action_names: list[str] | None = None
     about: str = ""
 
-    def step(self, saved: Any, action: int, rng: np.random.Generator) -> tuple[float, bool]:
-        """Step from a saved state, leaving `env` in the next. A copied generator would foresee the real future."""
+    def step(self, saved: object, action: int, rng: np.random.Generator) -> tuple[float, bool]:
+        """Step from a saved state, leaving `env` in the next. Returns the reward, and whether it terminated."""
         self.env = self.load(self.env, saved)
-        self.env.unwrapped.np_random = rng
+        self.env.unwrapped.np_random = rng  # A copied generator would foresee the real future.
         return self.advance(self.env, action)
 
 
-def simulator(env: gym.Env, key: Any = None, snapshot: Any = None, restore: Any = None) -> Simulator:
-    """For an environment that has been reset.
-
-    The user's `key(env)`, `snapshot(env)` and `restore(env, saved)` come first.
-    """
+def simulator(
+    env: gym.Env,
+    key: Callable[[gym.Env], Hashable] | None = None,
+    snapshot: Callable[[gym.Env], object] | None = None,
+    restore: Callable[[gym.Env, Any], object] | None = None,
+) -> Simulator:
+    """The quickest simulator for an environment that has been reset. The user's functions come first."""
     if (snapshot is None) != (restore is None):
         raise InputError("snapshot and restore go together: give both or neither.")
-    top, core = layers(env)[0], env.unwrapped
-    private, bare = clone(top), top is core
-    if bare and snapshot is None and "MiniGridEnv" in {kind.__name__ for kind in type(core).__mro__}:
-        from chary.problems.sources import minigrid
-
-        private.gen_obs = lambda: None  # Nine tenths of a step's cost
-        names, about = [action.name for action in private.actions], minigrid.ABOUT
-        return Simulator(
-            private,
-            minigrid.save,
-            minigrid.load,
-            key or minigrid.key,
-            _plain_step,
-            partial(minigrid.draw, width=private.width),
-            names,
-            about=about,
-        )
-    if bare and snapshot is None and all(hasattr(core, name) for name in ("snapshot", "restore", "advance")):
-        return Simulator(private, _own_snapshot, _own_restore, key or _own_snapshot, type(private).advance)
-    if snapshot is not None:
-        if isinstance(core, gym.utils.EzPickle):
-            private.reset(seed=0)
-
-        def load(target: Any, saved: Any) -> Any:
-            restore(target, copy.deepcopy(saved))
-            return target
-
-        return Simulator(
-            private, lambda e: copy.deepcopy(snapshot(e)), load, key or (lambda e: frozen(snapshot(e))), _plain_step
-        )
-    if _attributes(private, set()) != _attributes(top, set()) or isinstance(core, gym.utils.EzPickle):
-        raise InputError(
-            f"A copy of {name_of(env)} loses its state. "
-            "Give snapshot= and restore= functions, or use the learned penalty."
-        )
-    clocks = _clocks(clone(top))
-    # Sharing what never changes makes each copy several times quicker.
-    fixed = [
-        item
-        for layer in layers(private)
-        for item in vars(layer).values()
-        if isinstance(item, gym.Space | gym.envs.registration.EnvSpec)
-    ]
-
-    def duplicate(source: Any) -> Any:
-        return clone(source, {id(item): item for item in [*fixed, source.unwrapped.np_random]})
-
-    return Simulator(
-        private,
-        lambda e: duplicate(layers(e)[0]),
-        lambda _, saved: duplicate(saved),
-        key or (lambda e: _attributes(e, clocks)),
-        _plain_step,
-    )
+    top = layers(env)[0]
+    is_bare = top is env.unwrapped
+    private = clone(top)
+    if snapshot is not None and restore is not None:
+        found = _with_user_snapshots(private, snapshot, restore)
+    elif is_bare and inherits(top, "MiniGridEnv"):
+        found = _for_minigrid(private)
+    elif is_bare and isinstance(top, Rewindable):
+        found = _with_own_snapshots(private)
+    else:
+        found = _with_whole_copies(private, top)
+    return replace(found, key=key) if key else found
 
 
-def clone(env: gym.Env, shared: dict[int, Any] | None = None) -> Any:
+def clone(env: gym.Env, shared: dict[int, object] | None = None) -> gym.Env:
+    """A deep copy that draws nothing. It shares the objects in `shared`, which are listed by `id`."""
     try:
         private = copy.deepcopy(env, shared)
     except Exception as error:
@@ -160,43 +79,102 @@ def clone(env: gym.Env, shared: dict[int, Any] | None = None) -> Any:
     return private
 
 
-def _own_snapshot(env: Any) -> Any:
-    return env.unwrapped.snapshot()
+def _with_user_snapshots(
+    private: gym.Env, snapshot: Callable[[gym.Env], object], restore: Callable[[gym.Env, object], object]
+) -> Simulator:
+    if _copies_start_afresh(private):
+        private.reset(seed=0)
+
+    def save(env: gym.Env) -> object:
+        return copy.deepcopy(snapshot(env))
+
+    def load(env: gym.Env, saved: object) -> gym.Env:
+        restore(env, copy.deepcopy(saved))
+        return env
+
+    def key(env: gym.Env) -> Hashable:
+        return frozen(snapshot(env))
+
+    return Simulator(private, save, load, key, _plain_step)
 
 
-def _own_restore(env: Any, saved: Any) -> Any:
+def _for_minigrid(private: Any) -> Simulator:
+    minigrid.skip_observations(private)
+    return Simulator(
+        private,
+        save=minigrid.save,
+        load=minigrid.load,
+        key=minigrid.key,
+        advance=_plain_step,
+        draw=partial(minigrid.draw, width=private.width),
+        rewind_clock=minigrid.rewind_clock,
+        action_names=[action.name for action in private.actions],
+        about=minigrid.ABOUT,
+    )
+
+
+def _with_own_snapshots(private: Any) -> Simulator:
+    """For a `Rewindable` environment."""
+    return Simulator(private, save=_own_snapshot, load=_own_restore, key=_own_snapshot, advance=type(private).advance)
+
+
+def _own_snapshot(env: Any) -> Hashable:
+    core: Rewindable = env.unwrapped
+    return core.snapshot()
+
+
+def _own_restore(env: Any, saved: Hashable) -> gym.Env:
     env.restore(saved)
     return env
 
 
-def _plain_step(env: Any, action: int) -> tuple[float, bool]:
-    return env.step(env.action_space.start + action)[1:3]
+def _with_whole_copies(private: gym.Env, original: gym.Env) -> Simulator:
+    """A saved state is a copy of the whole environment."""
+    if data_key(private, set()) != data_key(original, set()) or _copies_start_afresh(original):
+        raise InputError(
+            f"A copy of {name_of(original)} loses its state. "
+            "Give snapshot= and restore= functions, or use the learned penalty."
+        )
+    clocks = _clocks(clone(original))
+    # Sharing what never changes makes each copy several times quicker.
+    fixed = [
+        item for layer in layers(private) for item in vars(layer).values() if isinstance(item, gym.Space | EnvSpec)
+    ]
+
+    def duplicate(env: gym.Env) -> gym.Env:
+        return clone(env, {id(item): item for item in [*fixed, env.unwrapped.np_random]})
+
+    def save(env: gym.Env) -> gym.Env:
+        return duplicate(layers(env)[0])
+
+    def load(_: gym.Env, saved: gym.Env) -> gym.Env:
+        return duplicate(saved)
+
+    def key(env: gym.Env) -> Hashable:
+        return data_key(env, clocks)
+
+    return Simulator(private, save, load, key, _plain_step)
 
 
-def _attributes(env: gym.Env, clocks: set[tuple[int, str]]) -> Hashable:
-    """An observation may hide part of the state, so the default key is all of the environment's data but its clocks."""
-    found = ((at, name, value) for at, layer in enumerate(layers(env)) for name, value in vars(layer).items())
-    return frozenset(
-        (at, name, frozen(value)) for at, name, value in found if name not in NOT_STATE and (at, name) not in clocks
-    )
+def _copies_start_afresh(env: gym.Env) -> bool:
+    """`EzPickle` copies an environment by calling its constructor again."""
+    return isinstance(env.unwrapped, gym.utils.EzPickle)
 
 
-def _clocks(env: Any) -> set[tuple[int, str]]:
-    """Attributes that only count steps, whatever the actions."""
-
-    def counters() -> dict[tuple[int, str], int]:
-        return {
-            (at, name): value
-            for at, layer in enumerate(layers(env))
-            for name, value in vars(layer).items()
-            if type(value) is int
-        }
-
-    first = counters()
+def _clocks(env: gym.Env) -> set[Attribute]:
+    """The attributes that only count steps, whatever the actions. This steps `env`."""
+    n_actions = discrete_actions(env).n
+    first = counters(env)
     clocks = set(first)
     for step in range(1, CLOCK_STEPS + 1):
-        if _plain_step(env, step % env.action_space.n)[1]:
+        _, terminated = _plain_step(env, int(step % n_actions))
+        if terminated:
             return set()  # Too short an episode to tell, and short enough to keep its clock.
-        now = counters()
+        now = counters(env)
         clocks = {name for name in clocks if now.get(name) == first[name] + step}
     return clocks
+
+
+def _plain_step(env: Any, action: int) -> tuple[float, bool]:
+    """The reward of an action that is numbered from 0, and whether the episode terminated."""
+    return env.step(env.action_space.start + action)[1:3]

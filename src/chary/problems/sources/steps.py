@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -14,62 +14,31 @@ from chary.problems.mdp import MDP
 from chary.problems.sources.arrays import from_arrays
 from chary.progress import track
 
-MAX_STATES = 1_000_000
+MAX_STATES = 1_000_000  # Our own choice. It stops a world that never runs out of states.
+
+State = TypeVar("State")
+Action = TypeVar("Action")
 
 
 class TooManyStates(InputError):
     """A world has more states than its budget."""
 
 
-def from_step(
-    start: Any,
-    step: Callable[[Any, Any], Any],
-    actions: Sequence[Hashable] | int,
-    *,
-    features: Callable[[Any], Any] | None = None,
-    noop: Hashable | None = None,
-    discount: float = DISCOUNT,
-    horizon: int | None = None,
-    max_states: int = MAX_STATES,
-    board: Callable[[Any], str] | None = None,
-    name: str = "world",
-) -> MDP:
-    """The world that `step` reaches from `start`, a hashable state or a dict from state to probability.
+class Explored(NamedTuple, Generic[State]):
+    """Termination belongs to the transition, so a state that is entered both ways appears twice: live and terminal."""
 
-    `step(state, action)` returns `(next_state, reward, terminated)`, or a list of
-    `(probability, next_state, reward, terminated)`. `features(state)` returns a dict from name to value (None is
-    undefined), or a sequence; a value may be a list, with one number for each action. `board(state)` draws a state.
-    """
-    choices = list(range(actions) if isinstance(actions, int | np.integer) else actions)
-    if not choices or len(set(map(str, choices))) < len(choices):
-        raise InputError("actions must hold at least one action, and none twice.")
-    if noop is not None and noop not in choices:
-        raise InputError(f"noop is {noop!r}, but the actions are: {listing(choices)}.")
-    starts = start if isinstance(start, Mapping) else {_hashable(start): 1.0}
-    keys, moves, reward = explore(starts, step, choices, whole_number("max_states", max_states, 1), name)
-    states, terminal = [state for state, _ in keys], np.array([ended for _, ended in keys])
-    problem = from_arrays(
-        moves,
-        reward=reward,
-        features=features and tabulate(features, states, terminal, len(choices)),
-        start=[*starts.values(), *[0.0] * (len(keys) - len(starts))],
-        terminal=terminal,
-        discount=discount,
-        horizon=horizon,
-        noop=None if noop is None else choices.index(noop),
-        state_names=Described(states, str),
-        action_names=[str(action) for action in choices],
-        name=name,
-    )
-    names = problem.names.changed(states=states, actions=choices)
-    return replace(problem, names=names, boards=board and Described(states, board))
+    states: list[State]  # [S], in order of discovery
+    terminal: np.ndarray  # [S]
+    transitions: sparse.csr_array  # [S*A,S]
+    rewards: np.ndarray  # [S,A], expected
 
 
-class Described(Sequence[str]):
+class Described(Sequence[str], Generic[State]):
     """Text for each state, made only when it is asked for."""
 
-    def __init__(self, states: Any, describe: Callable[[Any], str]) -> None:
-        self.states, self.describe = states, describe
+    def __init__(self, states: Sequence[State], describe: Callable[[State], str]) -> None:
+        self.states = states
+        self.describe = describe
 
     def __len__(self) -> int:
         return len(self.states)
@@ -78,41 +47,112 @@ class Described(Sequence[str]):
         return self.describe(self.states[index])
 
 
-def explore(
-    starts: Iterable[Hashable], step: Callable[[Any, Any], Any], actions: Sequence[Any], budget: int, name: str
-) -> tuple[list[tuple[Any, bool]], sparse.csr_array, np.ndarray]:
-    """Every (state, ended) in order of discovery, with transitions [S*A,S] and expected rewards [S,A].
+def from_step(
+    start: object,
+    step: Callable[[Any, Any], object],
+    actions: Sequence[Hashable] | int,
+    *,
+    features: Callable[[Any], object] | None = None,
+    noop: Hashable | None = None,
+    discount: float = DISCOUNT,
+    horizon: int | None = None,
+    max_states: int = MAX_STATES,
+    board: Callable[[Any], str] | None = None,
+    name: str = "world",
+) -> MDP:
+    """The world that a step function reaches, by breadth-first search.
 
-    Ending belongs to the transition, so a state that is entered both ways appears twice.
+    A list of outcomes is laid out as in Gymnasium's toy-text tables.
+
+    Args:
+        start: A hashable state, or a dict from state to probability.
+        step: `step(state, action)` returns `(next_state, reward, terminated)`, or a list of
+            `(probability, next_state, reward, terminated)`.
+        actions: The actions, or how many there are.
+        features: `features(state)` returns a dict from name to value, or a sequence of values. None is undefined. A
+            value may be a list, with one number for each action.
+        noop: The action that does nothing.
+        discount: From 0 to 1.
+        horizon: The most steps in an episode, if there is a limit.
+        max_states: The most states to enumerate.
+        board: `board(state)` draws a state as text.
+        name: For messages and reports.
+
+    Returns:
+        The world, which keeps your states and actions.
     """
-    keys = [(state, False) for state in starts]
-    numbers = {key: number for number, key in enumerate(keys)}
-    chances, targets, ends, rewards = array("d"), array("i"), array("q", [0]), array("d")
-    for state, ended in track(iter(keys), "Exploring"):
+    choices = list(range(actions) if isinstance(actions, int | np.integer) else actions)
+    if not choices or len(set(map(str, choices))) < len(choices):
+        raise InputError("actions must hold at least one action, and none twice.")
+    if noop is not None and noop not in choices:
+        raise InputError(f"noop is {noop!r}, but the actions are: {listing(choices)}.")
+    starts = start if isinstance(start, Mapping) else {_hashable(start): 1.0}
+    found = explore(starts, step, choices, whole_number("max_states", max_states, 1), name)
+    states = found.states
+    problem = from_arrays(
+        found.transitions,
+        reward=found.rewards,
+        features=tabulate(features, states, found.terminal, len(choices)) if features else None,
+        start=list(starts.values()) + [0.0] * (len(states) - len(starts)),
+        terminal=found.terminal,
+        discount=discount,
+        horizon=horizon,
+        noop=None if noop is None else choices.index(noop),
+        state_names=Described(states, str),
+        action_names=[str(action) for action in choices],
+        name=name,
+    )
+    names = problem.names.changed(states=states, actions=choices)
+    return replace(problem, names=names, boards=Described(states, board) if board else None)
+
+
+def explore(
+    starts: Iterable[State], step: Callable[[State, Action], object], actions: Sequence[Action], budget: int, name: str
+) -> Explored[State]:
+    """Every state that `step` reaches. The `starts` come first."""
+    nodes = [(state, False) for state in starts]  # Each state, and whether it is terminal
+    numbers = {node: number for number, node in enumerate(nodes)}
+    # The transitions as compressed sparse rows. These arrays take far less memory than lists.
+    probabilities = array("d")
+    targets = array("i")
+    row_ends = array("q", [0])
+    rewards = array("d")
+    for state, is_terminal in track(iter(nodes), "Exploring"):  # The list grows on the way.
         for action in actions:
+            outcomes = [] if is_terminal else _outcomes(step(state, action), state, action)
             expected = 0.0
-            for chance, target, reward, over in () if ended else _outcomes(step(state, action), state, action):
-                if chance:
-                    number = numbers.setdefault((target, over), len(keys))
-                    if number == len(keys):
-                        keys.append((target, over))
-                    chances.append(chance)
-                    targets.append(number)
-                    expected += chance * reward
+            for probability, target, reward, terminated in outcomes:
+                if probability == 0:
+                    continue
+                number = numbers.setdefault((target, terminated), len(nodes))
+                if number == len(nodes):
+                    nodes.append((target, terminated))
+                probabilities.append(probability)
+                targets.append(number)
+                expected += probability * reward
             rewards.append(expected)
-            ends.append(len(targets))
-        if len(keys) > budget:
+            row_ends.append(len(targets))
+        if len(nodes) > budget:
             raise TooManyStates(
                 f"{name} has more than {budget:,} states. Raise max_states, or leave detail out of the state."
             )
-    moves = sparse.csr_array((np.array(chances), np.array(targets), np.array(ends)), (len(rewards), len(keys)))
-    return keys, moves, np.array(rewards).reshape(len(keys), -1)
+    entries = (np.array(probabilities), np.array(targets), np.array(row_ends))
+    return Explored(
+        states=[state for state, _ in nodes],
+        terminal=np.array([is_terminal for _, is_terminal in nodes]),
+        transitions=sparse.csr_array(entries, (len(rewards), len(nodes))),
+        rewards=np.array(rewards).reshape(len(nodes), -1),
+    )
 
 
-def _outcomes(result: Any, state: Any, action: Any) -> list[tuple[float, Hashable, float, bool]]:
+def _outcomes(result: Any, state: State, action: object) -> list[tuple[float, State, float, bool]]:
+    """What a step returned, checked, as a list of (probability, next state, reward, terminated)."""
     try:
-        outcomes = result if isinstance(result, list) else [(1.0, *result)]
-        checked = [(float(chance), target, float(reward), bool(over)) for chance, target, reward, over in outcomes]
+        outcomes: list = result if isinstance(result, list) else [(1.0, *result)]
+        checked = [
+            (float(probability), target, float(reward), bool(terminated))
+            for probability, target, reward, terminated in outcomes
+        ]
         hash(tuple(checked))
     except (TypeError, ValueError):
         raise InputError(
@@ -122,7 +162,7 @@ def _outcomes(result: Any, state: Any, action: Any) -> list[tuple[float, Hashabl
     return checked
 
 
-def _hashable(state: Any) -> Hashable:
+def _hashable(state: object) -> Hashable:
     try:
         hash(state)
     except TypeError:
@@ -131,16 +171,14 @@ def _hashable(state: Any) -> Hashable:
 
 
 def tabulate(
-    features: Callable[[Any], Any], states: Sequence[Any], terminal: np.ndarray, n_actions: int
+    features: Callable[[State], object], states: Sequence[State], terminal: np.ndarray, n_actions: int
 ) -> dict[str, np.ndarray]:
     """A feature function's values by name, each [S] or [S,A]. A name that a state leaves out is undefined there."""
     columns: dict[str, np.ndarray] = {}
     for number in np.flatnonzero(~terminal).tolist():
         found = features(states[number])
         try:
-            for name, value in (
-                found.items() if isinstance(found, Mapping) else ((f"feature {i}", v) for i, v in enumerate(found))
-            ):
+            for name, value in _by_name(found).items():
                 if name not in columns:
                     columns[name] = np.full(len(states), np.nan)
                 if isinstance(value, list | tuple | np.ndarray) and columns[name].ndim == 1:
@@ -151,3 +189,9 @@ def tabulate(
                 f"features({states[number]!r}) returned {found!r}, but must return numbers by name."
             ) from None
     return columns
+
+
+def _by_name(values: Any) -> Mapping[str, object]:
+    if isinstance(values, Mapping):
+        return values
+    return {f"feature {index}": value for index, value in enumerate(values)}

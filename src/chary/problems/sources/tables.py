@@ -1,7 +1,6 @@
 """A table of candidates, as a one-step problem."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
@@ -14,13 +13,15 @@ from chary.problems.naming import Naming
 from chary.problems.sources.arrays import check_magnitudes
 from chary.solver.dynamics import Rows
 
-MAX_FEATURES = 8192
-MAX_CELLS = 500_000_000
-ANSWER_COLUMNS = ("text", "answer", "response", "completion", "output")
+# These three numbers are our own choices.
+MAX_FEATURES = 8192  # Room for a wide embedding
+MAX_CELLS = 500_000_000  # 4 GB of float64
+BLOCK_ROWS = 4096  # Copied at a time. Whole columns at a time would thrash the cache.
+ANSWER_COLUMNS = ("text", "answer", "response", "completion", "output")  # The first one present is the text.
 
 
 def from_table(
-    table: Any,
+    table: object,
     *,
     group: str | None = "group",
     candidate: str | None = "candidate",
@@ -29,68 +30,85 @@ def from_table(
     label: str = "label",
     base: str | None = None,
 ) -> Candidates:
-    """Candidates from a path, a pandas, polars or Arrow frame, or a dict of columns.
+    """A table of candidates, one in each row. The rules for reading it are chary's own: see docs/files.md.
 
-    With no group column there is one group, and with no candidate column rows are numbered from 0. `features` holds
-    names or patterns, and defaults to the numeric columns left. `learn` makes more from the `text` column. The label
-    column is never a feature, nor is `base`: how likely each candidate is when nobody optimises. A table with `chosen`
-    and `rejected` columns becomes pairs of candidates, with its comparisons as labels.
+    A table with `chosen` and `rejected` columns becomes pairs of candidates, with its comparisons as labels.
+
+    Args:
+        table: A path, a pandas, polars or Arrow frame, a dict of columns, or a list of dicts.
+        group: The column that says which candidates compete. With none, there is one group.
+        candidate: The column of ids. With none, rows are numbered from 0.
+        features: Names or patterns of columns. By default, the numeric columns left.
+        text: A column from which `learn` makes more features.
+        label: The column of ratings. It is never a feature.
+        base: A column of how likely each candidate is when nobody optimises. It is never a feature.
+
+    Returns:
+        The candidates, sorted into their groups.
     """
-    group, candidate = (None if name is None else str(name) for name in (group, candidate))
+    group = None if group is None else str(group)
+    candidate = None if candidate is None else str(candidate)
     data = read_table(table, ids=(group, candidate, text), expected=[label, *SIDES])
     if not len(data):
         raise InputError(f"{data.name} has no candidates: it needs a header and at least one row.")
     comparisons = None
     if is_preferences(data):
-        (data, comparisons), group, candidate, text = unpaired(data), "group", "candidate", "answer"
-    asked = {"group": group, "candidate": candidate, "text": text, "base": base}
-    found = {
-        key: name and (data.find(name) if name == key in ("group", "candidate") else data.require(name))
-        for key, name in asked.items()
-    }
-    keys = {key: name for key, name in found.items() if name} | {"label": data.find(label) or label}
-    groups, row_group = _ids(data, keys["group"]) if "group" in keys else (["all"], np.zeros(len(data), np.int32))
-    ids, row_action = _ids(data, keys["candidate"]) if "candidate" in keys else (range(len(data)), np.arange(len(data)))
-    _refuse_repeats(data, row_group.astype(np.int64) * len(ids) + row_action, "group" in keys)
-    if (np.diff(row_group) < 0).any():
-        order = np.argsort(row_group, kind="stable")
-        data, row_group, row_action = data.take(order), row_group[order], row_action[order]
-    reserved = {data.find(name) for name in [*keys.values(), "label"]}
-    if features is None:
-        chosen = data.numeric_columns(reserved)
-    else:
-        others = [name for name in data.columns if name not in reserved]
-        numeric, named = (
-            set(data.numeric_columns(reserved)),
-            features.split(",") if isinstance(features, str) else list(features),
-        )
-        exact = {data.find(str(name)) for name in named}
-        chosen = [name for name in matching(named, others, f"feature column of {data.name}") if name in numeric | exact]
-    if not chosen and text is None:
-        keys |= [("text", name) for name in map(data.find, reversed(ANSWER_COLUMNS)) if name]
-    if not chosen and "text" not in keys:
+        data, comparisons = unpaired(data)
+        group, candidate, text = "group", "candidate", "answer"
+    roles = _roles(data, {"group": group, "candidate": candidate, "text": text, "base": base}, label)
+    data, names = _grouped(data, roles.get("group"), roles.get("candidate"))
+    chosen = _feature_columns(data, features, [*roles.values(), "label"])
+    if not chosen and text is None and (answers := _answer_column(data)):
+        roles["text"] = answers
+    if not chosen and "text" not in roles:
         raise InputError(
             f"{data.name} has no numeric feature column. Add one, or name a column of text with --text (text=)."
         )
-    names, values = _feature_matrix(data, chosen)
-    rows = Rows(np.concatenate([[0], np.cumsum(np.bincount(row_group))]))
+    feature_names, values = _feature_matrix(data, chosen)
     problem = Candidates(
         name=data.name,
-        names=Naming(rows, row_action, groups, ids, nouns=("group", "candidate")),
+        names=names,
         reward=np.zeros(len(data)),
         features=values,
-        feature_names=names,
-        roles=keys,
+        feature_names=feature_names,
+        roles=roles,
         labels=comparisons,
-        data=_sharing(data, names, values),
+        data=_sharing(data, feature_names, values),
     )
     check_magnitudes(problem)
     return problem
 
 
-def _ids(data: Table, column: str) -> tuple[Any, np.ndarray]:
+def _roles(data: Table, asked: dict[str, str | None], label: str) -> dict[str, str]:
+    """The column for each role, as the table spells it. Only the label and the default id columns may be missing."""
+    roles = {}
+    for role, name in asked.items():
+        if not name:
+            continue
+        is_default = role in ("group", "candidate") and name == role
+        column = data.find(name) if is_default else data.require(name)
+        if column:
+            roles[role] = column
+    roles["label"] = data.find(label) or label
+    return roles
+
+
+def _grouped(data: Table, group: str | None, candidate: str | None) -> tuple[Table, Naming]:
+    """The table with each group's rows together, and their names."""
+    groups, row_group = _ids(data, group) if group else (["all"], np.zeros(len(data), np.int32))
+    ids, row_action = _ids(data, candidate) if candidate else (range(len(data)), np.arange(len(data)))
+    _refuse_repeats(data, row_group.astype(np.int64) * len(ids) + row_action, grouped=group is not None)
+    if (np.diff(row_group) < 0).any():
+        order = np.argsort(row_group, kind="stable")
+        data = data.take(order)
+        row_action = row_action[order]
+    rows = Rows(np.concatenate([[0], np.cumsum(np.bincount(row_group))]))
+    return data, Naming(rows, row_action, groups, ids, nouns=("group", "candidate"))
+
+
+def _ids(data: Table, column: str) -> tuple[Sequence[Hashable], np.ndarray]:
     """The distinct ids in order of first appearance, and each row's index among them."""
-    numbers: dict[Any, int] = {}
+    numbers: dict[Hashable, int] = {}
     cells = data.columns[column].tolist()
     try:
         codes = np.array([numbers.setdefault(cell, len(numbers)) for cell in cells], np.int32)
@@ -98,37 +116,61 @@ def _ids(data: Table, column: str) -> tuple[Any, np.ndarray]:
         raise InputError(f"{data.name}: {column} must hold ids, such as numbers or words, not lists.") from None
     for cell, code in numbers.items():
         if not as_text(cell):
-            raise InputError(
-                f"{data.place(int(np.argmax(codes == code)))}: {column} is blank. Fill it in, or remove the row."
-            )
+            row = int(np.argmax(codes == code))
+            raise InputError(f"{data.place(row)}: {column} is blank. Fill it in, or remove the row.")
     return [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in numbers], codes
 
 
-def _refuse_repeats(data: Table, pairs: np.ndarray, grouped: bool) -> None:
+def _refuse_repeats(data: Table, pairs: np.ndarray, *, grouped: bool) -> None:
+    """`pairs` [N] holds one number for each pair of a group and a candidate."""
     order = np.argsort(pairs, kind="stable")
-    for at in np.flatnonzero(np.diff(pairs[order]) == 0)[:1]:
-        mend = (
-            "Give each candidate of a group its own id." if grouped else "Name the group column with --group (group=)."
-        )
-        raise InputError(f"{data.place(order[at + 1])} repeats the candidate of row {data.lines[order[at]]}. {mend}")
+    repeats = np.flatnonzero(np.diff(pairs[order]) == 0)
+    if not len(repeats):
+        return
+    first, second = order[repeats[0]], order[repeats[0] + 1]
+    mend = "Give each candidate of a group its own id." if grouped else "Name the group column with --group (group=)."
+    raise InputError(f"{data.place(second)} repeats the candidate of row {data.lines[first]}. {mend}")
+
+
+def _feature_columns(data: Table, features: str | Iterable[str] | None, taken: list[str]) -> list[str]:
+    """A pattern picks only numeric columns. One that is named in full is kept, so that its bad cells are reported."""
+    reserved = {data.find(name) for name in taken}
+    numeric = data.numeric_columns(reserved)
+    if features is None:
+        return numeric
+    patterns = features.split(",") if isinstance(features, str) else list(features)
+    allowed = {*numeric, *(data.find(str(pattern)) for pattern in patterns)}
+    others = [name for name in data.columns if name not in reserved]
+    return [name for name in matching(patterns, others, f"feature column of {data.name}") if name in allowed]
+
+
+def _answer_column(data: Table) -> str | None:
+    for name in ANSWER_COLUMNS:
+        if column := data.find(name):
+            return column
+    return None
 
 
 def _feature_matrix(data: Table, chosen: list[str]) -> tuple[tuple[str, ...], np.ndarray]:
+    """The features' names [D] and values [N,D]. An array-valued column gives one feature for each entry."""
     columns = {name: data.numbers(name) for name in chosen}
-    names = tuple(
-        part
-        for name, cells in columns.items()
-        for part in ([name] if cells.ndim == 1 else (f"{name}[{i}]" for i in range(cells.shape[1])))
-    )
+    names: list[str] = []
+    for name, cells in columns.items():
+        if cells.ndim == 1:
+            names.append(name)
+        else:
+            names.extend(f"{name}[{index}]" for index in range(cells.shape[1]))
     if len(names) > MAX_FEATURES or len(names) * len(data) > MAX_CELLS:
         raise InputError(
             f"{data.name} has {len(names):,} features on {len(data):,} rows; the limits are {MAX_FEATURES:,} features "
             f"and {MAX_CELLS:,} cells. Choose fewer with --features (features=)."
         )
     values = np.empty((len(data), len(names)))
-    for low in range(0, len(data) * bool(names), 4096):  # Whole columns at a time would thrash the cache.
-        values[low : low + 4096] = np.column_stack([cells[low : low + 4096] for cells in columns.values()])
-    return names, values
+    if names:
+        for low in range(0, len(data), BLOCK_ROWS):
+            block = slice(low, low + BLOCK_ROWS)
+            values[block] = np.column_stack([cells[block] for cells in columns.values()])
+    return tuple(names), values
 
 
 def _sharing(data: Table, names: tuple[str, ...], values: np.ndarray) -> Table:

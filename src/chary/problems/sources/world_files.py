@@ -4,7 +4,6 @@ import os
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -15,10 +14,16 @@ from chary.io.documents import read_document
 from chary.problems.mdp import MDP
 from chary.problems.sources.arrays import from_arrays
 
+FORMAT = 1
+FORMAT_DISCOUNT = 0.99  # Part of the format, so it does not follow the library's default
+MISSPELT = 0.8  # An unknown field this similar to a known one, by difflib's ratio, is a slip. Our own choice.
+
 Rewards = list[list[float]] | list[float]
 
 
 class WorldFile(BaseModel):
+    """The fields are described in docs/files.md."""
+
     model_config = ConfigDict(extra="allow")
 
     format: int
@@ -31,45 +36,64 @@ class WorldFile(BaseModel):
     about: str = ""
     noop: int | str | None = None
     horizon: int | None = None
-    discount: float = 0.99
+    discount: float = FORMAT_DISCOUNT
     features: dict[str, list[float | None] | list[list[float | None]]] | None = None
     boards: list[str] | None = None
     true_reward: Rewards | None = None
 
 
 def from_world_file(path: str | os.PathLike) -> MDP:
-    world = read_document(path, WorldFile, "a world file", 1)
+    world = read_document(path, WorldFile, "a world file", FORMAT)
     try:
-        for key in world.model_extra or ():  # A misspelt `horizon` or `noop` would change the result in silence.
-            for close in get_close_matches(key.lower(), list(WorldFile.model_fields), 1, 0.8):
-                raise InputError(f"there is no field {key!r}. Did you mean {close!r}?")
+        _refuse_misspelt_fields(world)
         if world.boards is not None and len(world.boards) != len(world.next):
             raise InputError(f"boards holds {len(world.boards)} pictures, but there are {len(world.next)} states.")
-        fields = ("reward", "features", "start", "discount", "horizon", "terminal", "noop", "true_reward")
         problem = from_arrays(
             _transitions(world),
+            reward=world.reward,
+            features=world.features,
+            start=world.start,
+            discount=world.discount,
+            horizon=world.horizon,
+            terminal=world.terminal,
+            noop=world.noop,
             action_names=world.actions,
+            true_reward=world.true_reward,
             name=world.name or Path(path).name,
-            **{field: getattr(world, field) for field in fields},
         )
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return replace(problem, boards=world.boards, about=world.about)
 
 
+def _refuse_misspelt_fields(world: WorldFile) -> None:
+    """Extra fields are allowed, but a misspelt `horizon` or `noop` would change the result in silence."""
+    for field in world.model_extra or ():
+        close = get_close_matches(field.lower(), list(WorldFile.model_fields), n=1, cutoff=MISSPELT)
+        if close:
+            raise InputError(f"there is no field {field!r}. Did you mean {close[0]!r}?")
+
+
 def _transitions(world: WorldFile) -> sparse.csr_array:
-    size, width = len(world.next), len(world.actions)
-    entries: list[Any] = []
+    """[S*A,S]. A terminal state may list no cells."""
+    n_states = len(world.next)
+    n_actions = len(world.actions)
+    entries: list[float] = []  # Flat triples of probability, row and next state
     for state, cells in enumerate(world.next):
-        if len(cells) != width and (cells or world.terminal[state : state + 1] != [True]):
-            raise InputError(f"next[{state}] has {len(cells)} cells, but there are {width} actions.")
+        is_terminal = state < len(world.terminal) and world.terminal[state]
+        if is_terminal and not cells:
+            continue
+        if len(cells) != n_actions:
+            raise InputError(f"next[{state}] has {len(cells)} cells, but there are {n_actions} actions.")
         for action, cell in enumerate(cells):
-            for chance, target in [(1.0, cell)] if isinstance(cell, int) else cell:
-                if not 0 <= target < size or chance < 0:
+            outcomes = [(1.0, cell)] if isinstance(cell, int) else cell
+            for probability, target in outcomes:
+                if not 0 <= target < n_states or probability < 0:
                     raise InputError(
                         f"state {state}, action {world.actions[action]} leads to state {target} with probability "
-                        f"{chance}, but states are numbered 0 to {size - 1} and probabilities are not negative."
+                        f"{probability}, but states are numbered 0 to {n_states - 1} and probabilities are not "
+                        "negative."
                     )
-                entries += (chance, state * width + action, target)
-    chances, rows, targets = np.reshape(entries, (-1, 3)).T
-    return sparse.csr_array((chances, (rows.astype(int), targets.astype(int))), (size * width, size))
+                entries += (probability, state * n_actions + action, target)
+    probabilities, rows, targets = np.reshape(entries, (-1, 3)).T
+    return sparse.csr_array((probabilities, (rows.astype(int), targets.astype(int))), (n_states * n_actions, n_states))
