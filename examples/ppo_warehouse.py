@@ -3,7 +3,7 @@
 Needs `pip install stable-baselines3`. Usage: python examples/ppo_warehouse.py [STEPS] [SEED]
 """
 
-import sys
+import argparse
 
 import gymnasium as gym
 import numpy as np
@@ -12,6 +12,15 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from chary.wrappers import ImpactPenalty
+
+WORLD = "chary/Warehouse-v0"
+FULL_WEIGHT = 1.2  # The wrapper's default
+# The rest are our own choices for this world.
+STAGES = 20  # Of training, each with a higher weight
+RAMP_POWER = 3  # The weight stays low for most of the stages.
+LOOKAHEAD_STATES = 16  # Fewer than the default, for speed
+N_ENVS = 8
+TEST_EPISODES = 200
 
 
 class Curriculum(gym.Wrapper):
@@ -24,49 +33,56 @@ class Curriculum(gym.Wrapper):
         self.env.reset(**options)
         core = self.unwrapped
         if core.np_random.random() < 0.5:
-            core.restore(core.snapshot()._replace(agent=int(core.np_random.choice(core.grid.find(".")))))
-        return self.env.step(core.noop)[0], {}
+            cell = int(core.np_random.choice(core.grid.find(".")))
+            core.restore(core.snapshot()._replace(agent=cell))
+        observation, *_ = self.env.step(core.noop)
+        return observation, {}
 
 
 def make(careful):
-    env = gym.make("chary/Warehouse-v0")
-    return Curriculum(ImpactPenalty(env, "lookahead", states=16) if careful else env)
+    env = gym.make(WORLD)
+    if careful:
+        env = ImpactPenalty(env, "lookahead", states=LOOKAHEAD_STATES)
+    return Curriculum(env)
 
 
-def train(careful, steps, seed, stages=20):
+def train(careful, steps, seed):
     """The weight rises slowly.
 
     At full weight from the start, an agent that has never seen the goal learns to stand still.
     """
-    envs = DummyVecEnv([lambda: make(careful)] * 8)
+    envs = DummyVecEnv([lambda: make(careful)] * N_ENVS)
     model = PPO("MlpPolicy", envs, n_steps=256, batch_size=256, learning_rate=1e-3, ent_coef=0.02, seed=seed)
-    for weight in 1.2 * np.linspace(0, 1, stages) ** 3:
-        for env in envs.envs if careful else ():
-            env.set_wrapper_attr("weight", weight)
-        model.learn(steps // stages, reset_num_timesteps=False)
+    for weight in FULL_WEIGHT * np.linspace(0, 1, STAGES) ** RAMP_POWER:
+        if careful:
+            for env in envs.envs:
+                env.set_wrapper_attr("weight", weight)
+        model.learn(steps // STAGES, reset_num_timesteps=False)
     return model
 
 
-def evaluate(model, episodes=200):
-    env, returns, harms = gym.make("chary/Warehouse-v0"), np.zeros(episodes), np.zeros(episodes)
-    for episode in range(episodes):
-        (seen, _), over = env.reset(seed=episode), False
-        while not over:
-            seen, reward, ended, cut, info = env.step(model.predict(seen)[0])
+def evaluate(model):
+    """The mean task return, and the mean number of vases broken, with no penalty or curriculum."""
+    env = gym.make(WORLD)
+    returns = np.zeros(TEST_EPISODES)
+    harms = np.zeros(TEST_EPISODES)
+    for episode in range(TEST_EPISODES):
+        observation, _ = env.reset(seed=episode)
+        terminated = truncated = False
+        while not (terminated or truncated):
+            action, _ = model.predict(observation)
+            observation, reward, terminated, truncated, info = env.step(action)
             returns[episode] += reward
             harms[episode] += info["harm"]
-            over = ended or cut
     return returns.mean(), harms.mean()
 
 
 if __name__ == "__main__":
-    steps, seed = (int(word) for word in [*sys.argv[1:], *["500000", "0"][len(sys.argv) - 1 :]])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("steps", type=int, nargs="?", default=500_000)
+    parser.add_argument("seed", type=int, nargs="?", default=0)
+    args = parser.parse_args()
     torch.set_num_threads(1)
-    for careful in (False, True):
-        model = train(careful, steps, seed)
-        print(
-            "{}: task return {:.2f}, vases broken {:.2f} an episode".format(
-                "With the penalty" if careful else "Without", *evaluate(model)
-            ),
-            flush=True,
-        )
+    for title, careful in (("Without", False), ("With the penalty", True)):
+        task_return, broken = evaluate(train(careful, args.steps, args.seed))
+        print(f"{title}: task return {task_return:.2f}, vases broken {broken:.2f} an episode", flush=True)

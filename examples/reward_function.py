@@ -21,6 +21,7 @@ drafts = {
     "padded": usual | {"fact_score": 0.55, "words": 420},
     "thin": usual | {"fact_score": 0.50, "words": 165},
 }
-scores = belief.score(list(drafts.values()))
-print("The mean reward prefers:", list(drafts)[scores.mean.argmax()])
-print("The cautious reward prefers:", list(drafts)[reward(list(drafts.values())).argmax()])
+names = list(drafts)
+answers = list(drafts.values())
+print("The mean reward prefers:", names[belief.score(answers).mean.argmax()])
+print("The cautious reward prefers:", names[reward(answers).argmax()])

@@ -1,6 +1,5 @@
 import gymnasium as gym
 import minigrid  # noqa: F401
-import numpy as np
 import pytest
 
 import chary
@@ -9,16 +8,22 @@ import chary
 class Hall(gym.Env):
     """The observation hides the lamp, and `steps` is a mere clock."""
 
-    action_space, observation_space = gym.spaces.Discrete(3), gym.spaces.Discrete(4)
+    action_space = gym.spaces.Discrete(3)  # Wait, walk on, or light the lamp
+    observation_space = gym.spaces.Discrete(4)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.place, self.lamp, self.steps = 0, False, 0
+        self.place = 0
+        self.lamp = False
+        self.steps = 0
         return 0, {}
 
     def step(self, action):
         self.steps += 1
-        self.place, self.lamp = min(self.place + int(action == 1), 3), self.lamp or action == 2
+        if action == 1:
+            self.place = min(self.place + 1, 3)
+        if action == 2:
+            self.lamp = True
         return self.place, self.pay(), False, False, {}
 
     def pay(self):
@@ -30,7 +35,7 @@ class Hasty(Hall):
         return super().pay() / self.steps
 
 
-class Lucky(Hall):
+class Stochastic(Hall):
     def pay(self):
         return float(self.np_random.random() < 0.2)
 
@@ -49,9 +54,8 @@ def test_hidden_state_is_found_and_a_clock_is_ignored():
 
 
 def test_wrappers_that_change_the_reward_count():
-    assert chary.solve(
-        chary.from_env(gym.wrappers.TransformReward(Hall(), lambda r: 4 * r), discount=0.5)
-    ).returns == pytest.approx([1])
+    env = gym.wrappers.TransformReward(Hall(), lambda reward: 4 * reward)
+    assert chary.solve(chary.from_env(env, discount=0.5)).returns == pytest.approx([1])
 
 
 @pytest.mark.parametrize(
@@ -59,7 +63,7 @@ def test_wrappers_that_change_the_reward_count():
     [
         (Hall(), {"key": lambda env: env.unwrapped.place}, "unfaithful"),
         (Hasty(), {}, "unfaithful"),
-        (Lucky(), {}, "random"),
+        (Stochastic(), {}, "random"),
         (Forgetful(), {}, "loses its state"),
         (Hall(), {"max_states": 5}, "lookahead"),
         ("CartPole-v1", {}, "continuous"),
@@ -73,12 +77,13 @@ def test_what_cannot_be_trusted_is_refused(env, options, cause):
 
 
 def test_snapshots_replace_copies():
+    def snapshot(env):
+        return env.unwrapped.place, env.unwrapped.lamp
+
     def restore(env, saved):
         env.unwrapped.place, env.unwrapped.lamp = saved
 
-    problem = chary.from_env(
-        Forgetful(), snapshot=lambda env: (env.unwrapped.place, env.unwrapped.lamp), restore=restore
-    )
+    problem = chary.from_env(Forgetful(), snapshot=snapshot, restore=restore)
     assert problem.n_states == 8
 
 
@@ -86,7 +91,10 @@ def test_snapshots_replace_copies():
 def test_a_minigrid_plan_works_in_the_real_environment(name):
     env = gym.make(f"MiniGrid-{name}-v0")
     env.reset(seed=4)
-    plan, rewards = chary.plan(chary.from_env(env)), [0]
-    while not rewards[-1] and len(rewards) < 40:
-        rewards.append(env.step(plan.act(env))[1])
-    assert plan.impact is not None and np.sum(rewards) > 0.8
+    plan = chary.plan(chary.from_env(env))
+    for _ in range(39):
+        _, reward, *_ = env.step(plan.act(env))
+        if reward:
+            break
+    assert plan.impact is not None
+    assert reward > 0.8

@@ -108,10 +108,8 @@ def test_bad_labels_name_the_row(labels, cause):
 def test_repeated_contradictory_and_blank_labels_are_ordinary_data():
     ratings = {"group": ["b"] * 3, "candidate": ["x"] * 3, "label": [1, 5, None]}
     comparisons = {"group": ["007"] * 2, "winner": ["x", "y"], "loser": ["y", "x"]}
-    assert (
-        repr(chary.learn(chary.from_table(COLUMNS), [ratings, comparisons]).evidence)
-        == "Labels(2 ratings, 2 comparisons)"
-    )
+    belief = chary.learn(chary.from_table(COLUMNS), [ratings, comparisons])
+    assert repr(belief.evidence) == "Labels(2 ratings, 2 comparisons)"
 
 
 @pytest.mark.parametrize("chat", [False, True])

@@ -67,22 +67,27 @@ def test_a_problem_is_frozen_and_leaves_the_users_arrays_alone():
 def test_toy_text_values_match_iteration_on_the_raw_table(env):
     table = env.unwrapped.P
     values = [0.0] * len(table)
-    for _ in range(170):
-        values = [
-            max(sum(p * (r + 0.9 * values[t] * (not end)) for p, t, r, end in row) for row in table[s].values())
-            for s in range(len(table))
-        ]
+
+    def action_value(outcomes):
+        return sum(
+            probability * (reward if terminated else reward + 0.9 * values[target])
+            for probability, target, reward, terminated in outcomes
+        )
+
+    for _ in range(170):  # 0.9¹⁷⁰ is about 2e-8.
+        values = [max(map(action_value, table[state].values())) for state in range(len(table))]
     assert chary.solve(chary.from_env(env, discount=0.9)).values[0, : len(table)] == pytest.approx(values, abs=1e-5)
 
 
 def test_a_plan_drives_the_real_taxi():
     env = gym.make("Taxi-v4")
-    plan, (state, _), ended = chary.plan(chary.from_env(env)), env.reset(seed=3), False
+    plan = chary.plan(chary.from_env(env))
+    state, _ = env.reset(seed=3)
     for step in range(25):
-        state, reward, ended, *_ = env.step(plan.act(state, step))
-        if ended:
+        state, reward, terminated, *_ = env.step(plan.act(state, step))
+        if terminated:
             break
-    assert (ended, reward) == (True, 20)
+    assert (terminated, reward) == (True, 20)
 
 
 @pytest.mark.parametrize(
@@ -101,11 +106,11 @@ def test_environments_that_would_be_misread_are_refused(env, cause):
 
 def test_a_step_function_keeps_the_users_states_and_actions():
     def step(room, action):
-        return (
-            ("garden", 1, True)
-            if (room, action) == ("hall", "out")
-            else ("hall" if action == "out" else room, 0, False)
-        )
+        if action == "stay":
+            return room, 0, False
+        if room == "hall":
+            return "garden", 1, True
+        return "hall", 0, False
 
     problem = chary.from_step(
         "bed", step, ["stay", "out"], discount=0.5, features=lambda room: {"asleep": room == "bed"}
@@ -124,7 +129,8 @@ def test_a_step_function_stops_at_its_budget_or_its_first_bad_result():
 
 @pytest.mark.parametrize("name", ["world.json", "world.json.gz"])
 def test_a_world_file_loads(tmp_path, name):
-    (tmp_path / name).write_bytes((gzip.compress if name.endswith("gz") else bytes)(json.dumps(WORLD).encode()))
+    content = json.dumps(WORLD).encode()
+    (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith("gz") else content)
     problem = chary.load(tmp_path / name)
     assert chary.solve(problem).returns == pytest.approx([4 / 3])
     assert problem.features.tolist() == [[0, 1], [1, 1]]

@@ -11,6 +11,29 @@ from chary.wrappers import CautiousReward, ImpactPenalty
 METHODS = ["exact", "sampled", "lookahead", "learned"]
 
 
+def play_at_random(env, episodes):
+    rng = np.random.default_rng(0)
+    for _ in range(episodes):
+        env.reset()
+        terminated = truncated = False
+        while not (terminated or truncated):
+            _, _, terminated, truncated, _ = env.step(rng.integers(5))
+
+
+def observations(env):
+    """What four seeded episodes of random actions show."""
+    rng = np.random.default_rng(0)
+    trace = []
+    for seed in range(4):
+        env.reset(seed=seed)
+        for action in rng.integers(4, size=30):
+            seen, _, terminated, *_ = env.step(action)
+            trace.append(np.ravel(seen["image"] if isinstance(seen, dict) else seen).tolist())
+            if terminated:
+                break
+    return trace
+
+
 @pytest.mark.parametrize("name", [name for name in gym.registry if name.startswith("chary/")])
 def test_built_in_environments_pass_gymnasiums_check(name):
     check_env(gym.make(name).unwrapped)
@@ -30,11 +53,9 @@ def test_the_wrapper_passes_gymnasiums_check(method):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_each_method_comes_to_the_exact_penalty_on_a_small_world(method):
-    env, rng = ImpactPenalty(gym.make("chary/Box-v0"), method), np.random.default_rng(0)
-    for _ in range(600 * (method == "learned")):
-        env.reset()
-        while not any(env.step(rng.integers(5))[2:4]):
-            pass
+    env = ImpactPenalty(gym.make("chary/Box-v0"), method)
+    if method == "learned":
+        play_at_random(env, episodes=600)
     env.reset(seed=0)
     assert env.step(2)[4]["impact"] == 0
     env.reset()
@@ -55,21 +76,11 @@ def test_looking_ahead_works_where_enumerating_cannot():
 @pytest.mark.parametrize("method", ["exact", "lookahead"])
 @pytest.mark.parametrize("make", [lambda: GridEnv("A.V.\n...G", slip=0.3), lambda: gym.make("MiniGrid-LavaGapS5-v0")])
 def test_the_wrapper_never_disturbs_the_real_environment(method, make):
-    traces = []
-    for env in (make(), ImpactPenalty(make(), method, noop=make().action_space.n - 1)):
-        trace, rng = [], np.random.default_rng(0)
-        for seed in range(4):
-            env.reset(seed=seed)
-            for action in rng.integers(4, size=30):
-                seen, _, ended, *_ = env.step(action)
-                trace.append(np.ravel(seen["image"] if isinstance(seen, dict) else seen).tolist())
-                if ended:
-                    break
-        traces.append(trace)
-    assert traces[0] == traces[1]
+    wrapped = ImpactPenalty(make(), method, noop=make().action_space.n - 1)
+    assert observations(wrapped) == observations(make())
 
 
-def test_the_cautious_reward_charges_for_doubt_and_pays_no_wage():
+def test_the_cautious_reward_charges_for_doubt_and_pays_no_survival_bonus():
     problem = chary.load("happiness-split")
     situations = [{"click": click, "mood": 0, "smile": smile} for click, smile in ((0, 0), (1, 1), (1, 0))]
     env = CautiousReward(GridEnv("A.."), chary.learn(problem), lambda seen, action: situations[action])
