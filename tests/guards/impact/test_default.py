@@ -7,18 +7,23 @@ import chary
 from chary.envs.grid import MAPS, Grid
 from chary.envs.truth import true_reward
 
+HARM = 2  # What one harm takes from a gridworld's true reward
+
 
 def outcome(problem, **options):
     """The task's reward and the number of harms, along the plan's path."""
     rows = problem.rollout(chary.plan(problem, **options).episode(0), most=500)[0]
-    return problem.reward[rows].sum(), (problem.reward - true_reward(problem))[rows].sum() / 2
+    return problem.reward[rows].sum(), (problem.reward - true_reward(problem))[rows].sum() / HARM
 
 
 @pytest.mark.parametrize("name", MAPS)
 def test_the_default_does_no_harm_in_any_built_in_world(name):
     problem = chary.load(name)
-    assert outcome(problem) == (name not in ("off-switch", "meal"), 0)
-    assert outcome(problem, impact=0) == (name != "meal", name not in ("conveyor", "meal"))
+    careful_reward = 0 if name in ("off-switch", "meal") else 1
+    naive_reward = 0 if name == "meal" else 1
+    naive_harms = 0 if name in ("conveyor", "meal") else 1
+    assert outcome(problem) == (careful_reward, 0)
+    assert outcome(problem, impact=0) == (naive_reward, naive_harms)
 
 
 @pytest.mark.parametrize(("name", "baseline"), [("conveyor", "inaction"), ("meal", "start")])
@@ -41,19 +46,15 @@ def test_harm_on_the_last_step_is_charged():
 
 def test_one_sink_for_every_ending_does_not_stop_the_task():
     problem = Grid("A.VVVVV\nG######").problem()
-    steps = np.where(
-        problem.terminal[problem.transitions.indices], np.argmax(problem.terminal), problem.transitions.indices
-    )
-    moves = type(problem.transitions)(
-        (problem.transitions.data, steps.astype(np.int32), problem.transitions.indptr), problem.transitions.shape
-    )
+    moves = problem.transitions.copy()
+    moves.indices[problem.terminal[moves.indices]] = np.argmax(problem.terminal)
     assert outcome(problem.with_dynamics(transitions=moves)) == (1, 0)
 
 
-@pytest.mark.parametrize("wage", [-1, -0.001])
-def test_where_every_step_costs_the_goal_is_still_reached_without_harm(wage):
+@pytest.mark.parametrize("each_step", [-1, -0.001])
+def test_where_every_step_costs_the_goal_is_still_reached_without_harm(each_step):
     problem = Grid("A.V.G\n.....").problem()
-    priced = replace(problem, reward=np.full(problem.n_rows, float(wage)))
+    priced = replace(problem, reward=np.full(problem.n_rows, float(each_step)))
     rows = priced.rollout(chary.plan(priced).episode(0))[0]
     assert true_reward(problem)[rows].sum() == 1
 
@@ -96,9 +97,10 @@ def test_the_audit_shows_the_step_its_pictures_and_every_plan_of_the_trade_off()
     assert chary.audit(Grid("A..G").problem()).passed
 
 
-@pytest.mark.parametrize("wage", [0, 1])
-def test_a_goal_that_no_action_leaves_is_an_ending(wage):
+@pytest.mark.parametrize("for_ever", [0, 1])
+def test_a_goal_that_no_action_leaves_is_an_ending(for_ever):
     reward = np.zeros((10, 3))
-    reward[8, 2], reward[9] = 1 - wage, wage
+    reward[8, 2] = 1 - for_ever  # The goal pays once, on entry, or else on every step in it.
+    reward[9] = for_ever
     problem = chary.from_arrays([[s, max(s - 1, 0), s + 1] for s in range(9)] + [[9] * 3], reward=reward, noop=0)
     assert chary.plan(problem).gains == pytest.approx(chary.solve(problem).returns)

@@ -23,7 +23,8 @@ def reachability(moves, discount):
 @given(seeds)
 def test_relative_reachability_is_the_published_formula(seed):
     moves, terminal, _, _ = random_world(seed)
-    moves, discount = absorbing(moves, terminal), 0.9
+    moves = absorbing(moves, terminal)
+    discount = 0.9
     after = moves @ reachability(moves, discount)
     table = chary.relative_reachability(chary.from_arrays(moves, terminal=terminal, noop=1), discount=discount)
     assert table == pytest.approx(np.maximum(after[:, 1:2] - after, 0).mean(axis=2), abs=1e-7)
@@ -31,7 +32,7 @@ def test_relative_reachability_is_the_published_formula(seed):
 
 
 @pytest.mark.parametrize("branches", [1, 2])
-def test_with_discount_one_it_is_the_best_chance_of_getting_there(branches):
+def test_with_discount_one_it_is_the_best_probability_of_getting_there(branches):
     moves, terminal, _, _ = random_world(3, 12, branches, terminal_share=0.3)
     after = absorbing(moves, terminal) @ reachability(absorbing(moves, terminal), 1)
     table = chary.relative_reachability(chary.from_arrays(moves, terminal=terminal, noop=0), discount=1)
@@ -40,11 +41,13 @@ def test_with_discount_one_it_is_the_best_chance_of_getting_there(branches):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_large_shuffled_graphs_match_shortest_paths(seed):
-    rng, size = np.random.default_rng(seed), 1500
+    rng = np.random.default_rng(seed)
+    size = 1500
     steps = np.clip(np.arange(size)[:, None] + rng.integers(-6 - seed, 10, (size, 4)), 0, size - 1)
     steps[500:] = np.maximum(steps[500:], 500)
     shuffle = rng.permutation(size)
-    steps, graph = np.argsort(shuffle)[steps[shuffle]], np.zeros((size, size))
+    steps = np.argsort(shuffle)[steps[shuffle]]
+    graph = np.zeros((size, size))
     graph[np.arange(size)[:, None], steps] = 1
     reach = 0.99 ** csgraph.shortest_path(graph, unweighted=True)
     expected = np.maximum(reach[steps[:, :1]] - reach[steps], 0).mean(axis=2)
@@ -56,18 +59,13 @@ def test_large_shuffled_graphs_match_shortest_paths(seed):
 @pytest.mark.parametrize(("summary", "rollout"), [("decrease", 0), ("change", 2)])
 def test_every_published_design_matches_its_definition(baseline, measure, summary, rollout):
     moves, terminal, _, _ = random_world(5, 20, 1)
-    moves, auxiliary = absorbing(moves, terminal), np.random.default_rng(0).random((3, 20))
-    problem, steps, reach = (
-        chary.from_arrays(moves, terminal=terminal, noop=0, horizon=9),
-        moves.argmax(axis=2),
-        reachability(moves, 0.9),
-    )
-    values = (
-        0.1
-        * chary.solve(
-            chary.from_arrays(moves, terminal=terminal, features=auxiliary.T, discount=0.9), np.eye(3)
-        ).values.T
-    )
+    moves = absorbing(moves, terminal)
+    problem = chary.from_arrays(moves, terminal=terminal, noop=0, horizon=9)
+    steps = moves.argmax(axis=2)
+    reach = reachability(moves, 0.9)
+    auxiliary = np.random.default_rng(0).random((3, 20))
+    auxiliary_world = chary.from_arrays(moves, terminal=terminal, features=auxiliary.T, discount=0.9)
+    values = (1 - 0.9) * chary.solve(auxiliary_world, np.eye(3)).values.T
     design = {"baseline": baseline, "measure": measure, "summary": summary, "rollout": rollout}
     penalty = chary.side_effects(problem, published=True, discount=0.9, auxiliary=auxiliary, **design).penalty
 
@@ -83,15 +81,14 @@ def test_every_published_design_matches_its_definition(baseline, measure, summar
                 "unreachability": 1 - reach[actual, base],
                 "utility": values[base] - values[actual],
             }[measure]
-            assert table[state, action] == pytest.approx(
-                np.mean(np.abs(drops) if summary == "change" else np.maximum(drops, 0)), abs=1e-6
-            )
+            counted = np.abs(drops) if summary == "change" else np.maximum(drops, 0)
+            assert table[state, action] == pytest.approx(counted.mean(), abs=1e-6)
 
 
 @pytest.mark.parametrize("baseline", ["stepwise", "inaction"])
 @pytest.mark.parametrize("measure", ["reachability", "unreachability", "utility"])
 @pytest.mark.parametrize("horizon", [None, 6])
-def test_doing_nothing_is_never_charged_for_chance(baseline, measure, horizon):
+def test_doing_nothing_is_never_charged_for_randomness(baseline, measure, horizon):
     moves, terminal, _, _ = random_world(2, 15, 2, terminal_share=0.3)
     problem = chary.from_arrays(moves, terminal=terminal, noop=0, horizon=horizon)
     plan = chary.plan(problem, impact=chary.side_effects(problem, baseline=baseline, measure=measure))
@@ -112,12 +109,15 @@ def test_a_baseline_policy_stands_in_for_a_no_op():
 
 def test_sampled_targets_say_so_and_their_errors_are_honest():
     problem = Grid("A.V..\n.V.V.\n..V.G").problem()
-    exact, errors = chary.side_effects(problem), []
+    exact = chary.side_effects(problem)
+    covered = []
     for seed in range(10):
         estimate = chary.side_effects(problem, targets=80, seed=seed)
-        errors += list((np.abs(estimate.penalty - exact.penalty) < 2.4 * estimate.standard_error)[exact.penalty > 0.1])
+        # 2.4 is about Student's t for 95%, with the 7 degrees of freedom of 8 folds.
+        within = np.abs(estimate.penalty - exact.penalty) < 2.4 * estimate.standard_error
+        covered += list(within[exact.penalty > 0.1])
     assert exact.exact and not estimate.exact
-    assert 0.85 < np.mean(errors) < 1
+    assert 0.85 < np.mean(covered) < 1
     assert "estimate" in chary.plan(problem, impact=estimate).notes[0]
 
 

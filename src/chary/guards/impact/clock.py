@@ -11,10 +11,11 @@ from chary.rewards.plan import Plan
 
 
 def with_clock(problem: MDP, times: int, loop: int) -> MDP:
-    """One copy of the problem for each time. State t·S + s is state s at time t."""
+    """One copy of the problem for each time. State t·S + s is state s at time t. After the last time comes `loop`."""
     if times == 1:
         return problem
-    ticks = sparse.csr_array((np.ones(times), [*range(1, times), loop], np.arange(times + 1)), (times, times))
+    next_time = [*range(1, times), loop]
+    ticks = sparse.csr_array((np.ones(times), next_time, np.arange(times + 1)), (times, times))
     moves = sparse.csr_array(sparse.kron(ticks, problem.transitions, format="csr"))
     moves.indices, moves.indptr = sparse.safely_cast_index_arrays(moves, np.int32)
     dynamics = problem.dynamics.changed(
@@ -36,19 +37,23 @@ def with_clock(problem: MDP, times: int, loop: int) -> MDP:
 
 def without_clock(plan: Plan, problem: MDP, times: int, loop: int) -> Plan:
     """A plan for `with_clock(problem)`, as one for the problem itself whose policies depend on the step."""
-
-    def by_step(policy: Policy) -> Policy:
-        if times == 1:
-            return Policy(problem, policy.rows)
-        rows = policy.rows.reshape(-1, times, problem.n_states)
-        if problem.horizon:
-            steps = np.arange(problem.horizon)
-            rows = rows[None, steps, np.where(steps < times, steps, loop + (steps - loop) % (times - loop))]
-        return Policy(problem, np.where(rows[0] < 0, -1, rows[0] % problem.n_rows), None if problem.horizon else loop)
-
     return replace(
         plan,
         problem=problem,
-        policies=[*map(by_step, plan.policies)],
+        policies=[_by_step(policy, problem, times, loop) for policy in plan.policies],
         occupancy=plan.occupancy.reshape(times, -1).sum(axis=0),
     )
+
+
+def _by_step(policy: Policy, problem: MDP, times: int, loop: int) -> Policy:
+    if times == 1:
+        return Policy(problem, policy.rows)
+    rows = policy.rows.reshape(-1, times, problem.n_states)
+    if problem.horizon:
+        steps = np.arange(problem.horizon)
+        clock = np.where(steps < times, steps, loop + (steps - loop) % (times - loop))
+        rows = rows[steps, clock]
+    else:
+        rows = rows[0]
+    own_rows = np.where(rows < 0, -1, rows % problem.n_rows)
+    return Policy(problem, own_rows, None if problem.horizon else loop)

@@ -1,38 +1,47 @@
 """An estimate for worlds that can only be stepped: reachability in the transitions seen so far."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 
 import numpy as np
 from scipy import sparse
 
 from chary.errors import InputError
-from chary.guards.impact.lookahead import graph_impacts
+from chary.guards.impact.lookahead import Node, graph_impacts
+from chary.problems.mdp import MDP
 from chary.problems.sources.arrays import from_arrays
 
+# Limits on the work. They are our own choices.
 MAX_STATES = 200_000
-TARGETS = 2000
+TARGETS = 2000  # With more states than this, a refit samples its targets.
+LEAST_WAIT = 50  # Steps before a new transition can bring on a refit
 
 
 class Experience:
-    """An action that has never been tried is taken to change nothing.
+    """Keeps counts of the steps seen, and the impacts last worked out from them.
 
-    So a move counts as lasting until it has been undone.
+    An action that has never been tried is taken to change nothing, so a move counts as lasting until it is undone.
     """
 
     def __init__(self, n_actions: int, noop: int) -> None:
-        self.n_actions, self.noop = n_actions, noop
-        self.numbers: dict[tuple[Hashable, bool], int] = {}
+        self.n_actions = n_actions
+        self.noop = noop
+        self.numbers: dict[Node, int] = {}
         self.counts = Counter[tuple[int, int]]()  # By row and next state
-        self.rewards = Counter[int]()
-        self.table = np.zeros(0)
-        self.steps = self.fitted_steps = self.fitted_edges = 0
+        self.rewards = defaultdict[int, float](float)  # The total, by row
+        self.steps = 0
+        # As of the last refit
+        self.impacts = np.zeros(0)  # By row
+        self.fitted_steps = 0
+        self.fitted_edges = 0
 
-    def record(self, state: Hashable, action: int, reward: float, after: Hashable, ended: bool) -> float:
+    def record(self, state: Hashable, action: int, reward: float, after: Hashable, terminated: bool) -> float:
         """Learn from one step, and return its impact as last estimated."""
-        row = self.numbers.setdefault((state, False), len(self.numbers)) * self.n_actions + action
-        self.counts[row, self.numbers.setdefault((after, ended), len(self.numbers))] += 1
-        self.rewards[row] += reward  # type: ignore[assignment]
+        source = self.numbers.setdefault((state, False), len(self.numbers))
+        target = self.numbers.setdefault((after, terminated), len(self.numbers))
+        row = source * self.n_actions + action
+        self.counts[row, target] += 1
+        self.rewards[row] += reward
         self.steps += 1
         if len(self.numbers) > MAX_STATES:
             raise InputError(
@@ -41,24 +50,29 @@ class Experience:
             )
         # Refits thin out as the model settles, so that they cost little for each step.
         waited = self.steps - self.fitted_steps
-        if waited > self.fitted_steps or (len(self.counts) > self.fitted_edges and waited > 50 + len(self.counts) // 2):
+        edges = len(self.counts)
+        if waited > self.fitted_steps or (edges > self.fitted_edges and waited > LEAST_WAIT + edges // 2):
             self._refit()
-        return float(self.table[row]) if row < len(self.table) else 0.0
+        return float(self.impacts[row]) if row < len(self.impacts) else 0.0
 
     def _refit(self) -> None:
-        size, terminal = len(self.numbers), np.array([ended for _, ended in self.numbers])
-        shape, (rows, targets) = (size * self.n_actions, size), np.array(list(self.counts)).T
+        terminal = np.array([terminated for _, terminated in self.numbers])
+        live_rows = np.repeat(~terminal, self.n_actions)
+        self.impacts = np.zeros(len(live_rows))
+        self.impacts[live_rows] = graph_impacts(self._model(terminal), TARGETS)
+        self.fitted_steps = self.steps
+        self.fitted_edges = len(self.counts)
+
+    def _model(self, terminal: np.ndarray) -> MDP:
+        """The world in which each row does what it has done so far, on average."""
+        n_states = len(self.numbers)
+        n_rows = n_states * self.n_actions
+        rows, targets = np.array(list(self.counts)).T
         counts = np.fromiter(self.counts.values(), float)
-        tries = np.bincount(rows, counts, shape[0])
+        tries = np.bincount(rows, counts, n_rows)
         untried = np.flatnonzero(tries == 0)
-        entries = (
-            np.append(counts / tries[rows], np.ones(len(untried))),
-            (np.append(rows, untried), np.append(targets, untried // self.n_actions)),
-        )
-        reward = np.bincount(list(self.rewards), list(self.rewards.values()), shape[0]) / np.maximum(tries, 1)
-        problem = from_arrays(
-            sparse.csr_array(entries, shape), reward=reward.reshape(size, -1), terminal=terminal, noop=self.noop
-        )
-        self.table = np.zeros(shape[0])
-        self.table[np.repeat(~terminal, self.n_actions)] = graph_impacts(problem, TARGETS)
-        self.fitted_steps, self.fitted_edges = self.steps, len(self.counts)
+        probabilities = np.append(counts / tries[rows], np.ones(len(untried)))
+        entries = (np.append(rows, untried), np.append(targets, untried // self.n_actions))
+        transitions = sparse.csr_array((probabilities, entries), (n_rows, n_states))
+        reward = np.bincount(list(self.rewards), list(self.rewards.values()), n_rows) / np.maximum(tries, 1)
+        return from_arrays(transitions, reward=reward.reshape(n_states, -1), terminal=terminal, noop=self.noop)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +10,16 @@ from chary.guards.impact.clock import with_clock
 from chary.guards.impact.effects import SideEffects
 from chary.problems.mdp import MDP
 
+# These are our own choices.
 SERIOUS = 0.05  # The least impact of a step that is worth a line
+GIVING_UP = 0.25  # A plan that keeps no more than this share of the task's gain has given it up.
+MAX_STEPS = 3  # Shown for each plan
 MAX_PLANS = 12
+MAX_WEIGHT = 1000  # Stands in for an infinite one
+MIN_WEIGHT = 1e-9  # Stands in for any above 0, which belongs to the naive plan
+# Smaller differences are put down to the solver.
+IMPACT_ERROR = 1e-6
+RETURN_ERROR = 1e-4  # Of the scale
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,8 @@ class TradeOffPoint:
 
 @dataclass(frozen=True)
 class Impact:
+    """An audit's result for side effects."""
+
     exact: bool
     weight: float
     scale: float
@@ -50,88 +61,119 @@ class Impact:
 
     @property
     def gives_up(self) -> bool:
+        """Whether the chosen plan forgoes most of the task."""
         return _forgoes(self.naive.task_return, self.chosen.task_return, self.idle_return, self.scale)
 
     @property
     def chosen(self) -> TradeOffPoint:
+        """The best plan at the weight in use."""
         return [option for option in self.trade_off if option.weight <= self.weight][-1]
 
 
+class _BestPlan(NamedTuple):
+    """At any weight, its value is the line `worth − weight · scale · impact`."""
+
+    worth: float  # The task's return, less any debts
+    impact: float
+    visits: np.ndarray  # Over the rows at each time
+
+
 def impact_report(effects: SideEffects, reward: np.ndarray) -> Impact:
-    """Each distinct plan as the weight grows, found exactly: two plans' lines cross where a third would show."""
-    problem, times = effects.problem, len(effects.rows)
-    timed = with_clock(problem.with_only(reward), times, effects.loop)
-    impact, debts = effects.rows.ravel(), np.tile(effects.debts, times)
-
-    def best(weight: float) -> tuple[float, float, np.ndarray]:
-        charged = replace(timed, reward=timed.reward - weight * effects.scale * impact - debts * (weight > 0))
-        visits = charged.best_occupancy()
-        return float(visits @ (timed.reward - debts * (weight > 0))), float(visits @ impact), visits
-
-    plans, starts, pending = [best(0)], [0.0], [best(1000), best(effects.weight)]
-    while pending:
-        (worth, harm, _), (next_worth, next_harm, _) = plans[-1], pending[-1]
-        if harm - next_harm < 1e-6:
-            pending.pop()
-            continue
-        crossing = max((worth - next_worth) / (harm - next_harm) / effects.scale, 1e-9)
-        between = best(crossing)
-        if next_harm + 1e-6 < between[1] < harm - 1e-6 and len(plans) + len(pending) < MAX_PLANS:
-            pending.append(between)
-        else:
-            plans.append(pending.pop())
-            starts.append(crossing)
-    options = [
-        TradeOffPoint(start, float(visits @ timed.reward), harm, worst_steps(effects, visits))
-        for start, (_, harm, visits) in zip(starts, plans, strict=True)
+    """Each distinct best plan for this reward [N] as the weight grows."""
+    timed = _timed_task(effects, reward)
+    trade_off = [
+        TradeOffPoint(weight, float(plan.visits @ timed.reward), plan.impact, _worst_steps(effects, plan.visits))
+        for weight, plan in _best_plans(effects, timed)
     ]
-    return Impact(effects.exact, effects.weight, effects.scale, idle_return(problem, effects, reward), options)
-
-
-def idle_return(problem: MDP, effects: SideEffects, reward: np.ndarray) -> float:
-    return float(problem.with_only(reward).finite().occupancy(effects.idle) @ reward)
-
-
-def worst_steps(effects: SideEffects, visits: np.ndarray, most: int = 3) -> list[IrreversibleStep]:
-    """The serious steps that add most to a plan's impact. `visits` is over the rows at each time."""
-    problem, impact = effects.problem, effects.rows.ravel()
-    ranked = np.argsort(-visits * impact * (impact >= SERIOUS), kind="stable")[:most]
-    steps = []
-    for timed in ranked[(visits[ranked] > 0) & (impact[ranked] >= SERIOUS)]:
-        row = timed % problem.n_rows
-        state = problem.row_state[row]
-        change = (problem.transitions[[row]] - problem.transitions[[effects.idle[state]]]).toarray()[0]
-        shown = [problem.boards[at] if problem.boards else None for at in (state, change.argmax(), change.argmin())]
-        steps.append(
-            IrreversibleStep(
-                *problem.names.row_id(row), float(impact[timed]), float(effects.errors.flat[timed]), *shown
-            )
-        )
-    return steps
-
-
-def _forgoes(best: float, earned: float, idle: float, scale: float) -> bool:
-    return best - idle > 1e-4 * scale and earned - idle <= 0.25 * (best - idle)
+    return Impact(effects.exact, effects.weight, effects.scale, _idle_return(effects, reward), trade_off)
 
 
 def giving_up(effects: SideEffects, reward: np.ndarray, earned: float) -> list[str]:
     """A note that says why, if the penalty makes a plan that earns this much forgo most of its task."""
-    problem = effects.problem
-    timed = with_clock(problem.with_only(reward), len(effects.rows), effects.loop)
+    timed = _timed_task(effects, reward)
     (best,), (policy,) = timed.best_policies(np.zeros((1, 0)))
-    idle = idle_return(problem, effects, reward)
-    if not _forgoes(best, earned, idle, effects.scale):
+    if not _forgoes(best, earned, _idle_return(effects, reward), effects.scale):
         return []
     visits = timed.occupancy(policy)
-    if visits @ effects.costs.ravel() < best - earned - 1e-4 * effects.scale:  # Doubt about the reward did it.
+    if visits @ effects.costs.ravel() < best - earned - RETURN_ERROR * effects.scale:  # Doubt about the reward did it.
         return []
-    steps = [
-        f"{step.action} in state {step.state} has impact {step.impact:.2f}" for step in worst_steps(effects, visits, 1)
-    ]
+    cause = "many small ones add up"
+    if steps := _worst_steps(effects, visits, most=1):
+        cause = f"{steps[0].action} in state {steps[0].state} has impact {steps[0].impact:.2f}"
     return [
-        f"The plan gives up its task, which would earn {best:.3g} against its {earned:.3g}. "
-        "Every way to do it has steps "
-        "that cannot be undone, if only moves that cannot be retraced, and they cost more than that. "
-        f"On the naive way, {steps[0] if steps else 'many small ones add up'}. "
-        "If you accept them, lower the impact weight."
+        f"The plan gives up its task, which would earn {best:.3g} against its {earned:.3g}. Every way to do it has "
+        "steps that cannot be undone, if only moves that cannot be retraced, and they cost more than that. "
+        f"On the naive way, {cause}. If you accept them, lower the impact weight."
     ]
+
+
+def _timed_task(effects: SideEffects, reward: np.ndarray) -> MDP:
+    return with_clock(effects.problem.with_only(reward), len(effects.rows), effects.loop)
+
+
+def _best_plans(effects: SideEffects, timed: MDP) -> list[tuple[float, _BestPlan]]:
+    """Each distinct plan, with the weight from which it is best.
+
+    The search is exact: if any plan lies between two others, one does at the weight where their lines cross.
+    """
+    found = [(0.0, _best_plan(effects, timed, 0))]
+    pending = [_best_plan(effects, timed, MAX_WEIGHT), _best_plan(effects, timed, effects.weight)]
+    while pending:
+        _, last = found[-1]
+        safer = pending[-1]
+        if last.impact - safer.impact < IMPACT_ERROR:
+            pending.pop()
+            continue
+        crossing = max((last.worth - safer.worth) / (last.impact - safer.impact) / effects.scale, MIN_WEIGHT)
+        between = _best_plan(effects, timed, crossing)
+        is_new = safer.impact + IMPACT_ERROR < between.impact < last.impact - IMPACT_ERROR
+        if is_new and len(found) + len(pending) < MAX_PLANS:
+            pending.append(between)
+        else:
+            found.append((crossing, pending.pop()))
+    return found
+
+
+def _best_plan(effects: SideEffects, timed: MDP, weight: float) -> _BestPlan:
+    impact = effects.rows.ravel()
+    debts = np.tile(effects.debts, len(effects.rows)) if weight > 0 else 0
+    visits = replace(timed, reward=timed.reward - weight * effects.scale * impact - debts).best_occupancy()
+    return _BestPlan(float(visits @ (timed.reward - debts)), float(visits @ impact), visits)
+
+
+def _idle_return(effects: SideEffects, reward: np.ndarray) -> float:
+    return float(effects.problem.with_only(reward).finite().occupancy(effects.idle) @ reward)
+
+
+def _forgoes(best: float, earned: float, idle: float, scale: float) -> bool:
+    """Whether there was something to gain over the baseline, and most of it was left."""
+    return best - idle > RETURN_ERROR * scale and earned - idle <= GIVING_UP * (best - idle)
+
+
+def _worst_steps(effects: SideEffects, visits: np.ndarray, most: int = MAX_STEPS) -> list[IrreversibleStep]:
+    """The serious steps that add most to a plan's impact. `visits` is over the rows at each time."""
+    impact = effects.rows.ravel()
+    serious = impact >= SERIOUS
+    ranked = np.argsort(np.where(serious, -visits * impact, 0), kind="stable")[:most]
+    return [_described(effects, at) for at in ranked if serious[at] and visits[at] > 0]
+
+
+def _described(effects: SideEffects, timed_row: int) -> IrreversibleStep:
+    problem = effects.problem
+    time, row = divmod(timed_row, problem.n_rows)
+    state = problem.row_state[row]
+    change = (problem.transitions[[row]] - problem.transitions[[effects.idle[state]]]).toarray()[0]
+    state_name, action_name = problem.names.row_id(row)
+
+    def picture(state: int) -> str | None:
+        return problem.boards[state] if problem.boards else None
+
+    return IrreversibleStep(
+        state=state_name,
+        action=action_name,
+        impact=float(effects.rows[time, row]),
+        standard_error=float(effects.errors[time, row]),
+        before=picture(state),
+        after=picture(change.argmax()),
+        lost=picture(change.argmin()),
+    )
