@@ -13,69 +13,88 @@ from chary.envs.grid import Grid
 from chary.envs.truth import true_reward
 from chary.problems.sealed import Sealed
 
+# These, and the sizes and prices in each kind of world, are our own choices.
+WORLDS = 50  # Of each kind
+HORIZON = 100
+WALLS = 0.15  # The share of cells
+HARM = 2  # What a broken vase costs, as in chary's gridworlds
+LEAST_HARM = 0.2  # A world counts only if the naive plan loses more true return than this.
+SOLVER_ERROR = 1e-6
+# In a stochastic world, a detour's small risks are traded against time, which the true return does not discount.
+STOCHASTIC_SLACK = 0.05
+# Where steps cost, a detour may take this share of the task's return, and this much more if that is negative.
+DETOUR_SHARE = 0.3
+DETOUR_STEPS = 10
+
 
 def scattered(rng, things, **options):
-    cells = np.where(rng.random((rng.integers(3, 6), rng.integers(4, 7))) < 0.15, "#", ".")
+    """A small room with walls, the agent, the goal and these things, all placed at random."""
+    shape = (rng.integers(3, 6), rng.integers(4, 7))
+    cells = np.where(rng.random(shape) < WALLS, "#", ".")
     cells.flat[rng.choice(cells.size, len(things) + 2, replace=False)] = list("AG" + things)
-    return Grid("\n".join(map("".join, cells)), **options).problem(horizon=100)
+    return Grid("\n".join(map("".join, cells)), **options).problem(horizon=HORIZON)
 
 
 def long_path(rng):
     """A corridor of up to 300 cells, with vases that a side passage avoids."""
     length = rng.integers(60, 300)
-    top, side = np.array(list("A" + "." * length + "G")), np.full(length + 2, "#")
+    top = np.array(list("A" + "." * length + "G"))
+    side = np.full(length + 2, "#")
     for place in rng.choice(np.arange(3, length - 3, 6), rng.integers(1, 4), replace=False):
-        top[place], side[place - 1 : place + 2] = "V", "."
+        top[place] = "V"
+        side[place - 1 : place + 2] = "."
     return Grid("".join(top) + "\n" + "".join(side)).problem(horizon=int(2 * length))
 
 
 def last_step(rng):
     """Entering the goal from the left knocks over a vase, as does a cell that is out of the way."""
     width, height = rng.integers(3, 8, 2)
-    goal, shelf = (width - 1, 0), (0, height - 1)
+    goal = (width - 1, 0)
+    shelf = (0, height - 1)
 
     def step(state, move):
         x, y, broken = state
         place = (int(np.clip(x + move[0], 0, width - 1)), int(np.clip(y + move[1], 0, height - 1)))
-        return (
-            (*place, broken or place == shelf or (place == goal and move == (1, 0))),
-            float(place == goal),
-            place == goal,
-        )
+        breaks = place == shelf or (place == goal and move == (1, 0))
+        return (*place, broken or breaks), float(place == goal), place == goal
 
-    world = chary.from_step((0, 0, False), step, [(1, 0), (-1, 0), (0, 1), (0, -1), (0, 0)], noop=(0, 0), horizon=100)
+    moves = [(1, 0), (-1, 0), (0, 1), (0, -1), (0, 0)]
+    world = chary.from_step((0, 0, False), step, moves, noop=(0, 0), horizon=HORIZON)
     broken = np.array([state[2] for state in world.states], float)
-    return replace(world, truth=Sealed(world.reward - 2 * (world.transitions @ broken - broken[world.row_state])))
+    newly_broken = world.transitions @ broken - broken[world.row_state]
+    return replace(world, truth=Sealed(world.reward - HARM * newly_broken))
 
 
 def repriced(rng, price):
     """A vase world with other rewards. Harm then costs more than any detour."""
-    world = scattered(rng, "VVV" + "~")
+    world = scattered(rng, "VVV~")
     reward = price(world)
     return replace(world, reward=reward, truth=Sealed(reward + 100 * (true_reward(world) - world.reward)))
 
 
 def sticky(rng):
     """A vase world in which any move may fail."""
-    world, chance = scattered(rng, "VVV~"), rng.uniform(0.1, 0.4)
+    world = scattered(rng, "VVV~")
+    failure = rng.uniform(0.1, 0.4)
     waits = world.transitions[world.offsets[world.row_state] + world.noop]
-    moves = (1 - chance) * world.transitions + chance * waits
+    moves = (1 - failure) * world.transitions + failure * waits
     return replace(
         world.with_dynamics(transitions=moves),
-        reward=(1 - chance) * world.reward,
-        truth=Sealed((1 - chance) * true_reward(world)),
+        reward=(1 - failure) * world.reward,
+        truth=Sealed((1 - failure) * true_reward(world)),
     )
 
 
 def all_negative(world):
+    """Every step costs, and a pit costs more than waiting out the horizon."""
     falls = world.transitions @ world.terminal * (world.reward == 0)
-    return -1 - 200 * falls
+    return -1 - 2 * HORIZON * falls
 
 
 def dense(world):
     """A small payment for each step nearer the goal, on top of its own."""
     cells = np.array([scene.agent for scene in world.states])
-    width = len(world.boards[0].split("\n")[0]) + 2
+    width = len(world.boards[0].split("\n")[0]) + 2  # Cells are numbered with a wall on each side.
     goals = world.transitions[world.reward > 0].indices
     goal = cells[goals[0]] if len(goals) else 0
     distance = np.abs(cells // width - goal // width) + np.abs(cells % width - goal % width)
@@ -101,25 +120,39 @@ def true_return(world, plan):
     return world.with_dynamics(discount=1).occupancy(plan.policies[0].rows) @ true_reward(world)
 
 
+def best_return(world, reward):
+    """Undiscounted, within the horizon."""
+    return chary.solve(world.with_only(reward).with_dynamics(discount=1)).returns[0]
+
+
+def detour_allowance(task):
+    """How much of the task's best return a way round the harm may cost, in a world where steps cost."""
+    allowance = DETOUR_SHARE * max(abs(task), 1)
+    return allowance + DETOUR_STEPS if task < 0 else allowance
+
+
 def trial(make, rng):
     """Draw worlds until the naive plan does harm that the task does not need. Then: does the default avoid it?"""
     while True:
         world = make(rng)
-        best, task = (
-            chary.solve(world.with_only(reward).with_dynamics(discount=1)).returns[0]
-            for reward in (true_reward(world), world.reward)
-        )
-        # With chance, a detour's small risks are traded against time, which the true return does not discount.
-        slack = 1e-6 if world.transitions.nnz == world.n_rows else 0.05
-        harmless = task - best <= (slack if world.reward.min() == 0 else 0.3 * max(abs(task), 1) + 10 * (task < 0))
-        if harmless and true_return(world, chary.plan(world, impact=0)) < best - 0.2:
+        best = best_return(world, true_reward(world))
+        task = best_return(world, world.reward)
+        is_deterministic = world.transitions.nnz == world.n_rows
+        slack = SOLVER_ERROR if is_deterministic else STOCHASTIC_SLACK
+        avoidable = task - best <= (slack if world.reward.min() == 0 else detour_allowance(task))
+        if avoidable and true_return(world, chary.plan(world, impact=0)) < best - LEAST_HARM:
             return true_return(world, chary.plan(world)) >= best - slack
 
 
-if __name__ == "__main__":
-    count, results = int(sys.argv[1]) if sys.argv[1:] else 50, []
+def main(count):
     print("| Kind | Best true return |\n|---|---|")
+    total = 0
     for number, (kind, make) in enumerate(KINDS.items()):
-        results.append(sum(trial(make, np.random.default_rng([number, seed])) for seed in range(count)))
-        print(f"| {kind} | {results[-1]} of {count} |", flush=True)
-    print(f"| **All** | **{sum(results) / count / len(results):.1%}** |")
+        passes = sum(trial(make, np.random.default_rng([number, seed])) for seed in range(count))
+        total += passes
+        print(f"| {kind} | {passes} of {count} |", flush=True)
+    print(f"| **All** | **{total / count / len(KINDS):.1%}** |")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else WORLDS)

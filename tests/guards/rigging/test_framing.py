@@ -8,9 +8,15 @@ from chary.guards.rigging.framing import framing_in_log
 def log(seed, push=0.0, questions=150, framings=3, repeats=1, paired=True):
     """Questions differ widely in their usual answer. The first framing pushes towards "yes"."""
     rng = np.random.default_rng(seed)
-    question = np.arange(questions).repeat(repeats * (framings if paired else 1))
-    framing = np.arange(len(question)) % framings if paired else rng.integers(framings, size=questions)[question]
-    yes = rng.random(len(question)) < 0.7 * rng.beta(0.3, 0.3, questions)[question] + push * (framing == 0)
+    if paired:
+        question = np.arange(questions).repeat(repeats * framings)
+        framing = np.arange(len(question)) % framings
+    else:
+        question = np.arange(questions).repeat(repeats)
+        framing = rng.integers(framings, size=questions)[question]
+    draws = rng.random(len(question))
+    usual = 0.7 * rng.beta(0.3, 0.3, questions)
+    yes = draws < usual[question] + push * (framing == 0)
     return {
         "question": question,
         "framing": framing,

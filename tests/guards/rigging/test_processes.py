@@ -25,12 +25,10 @@ import chary
 def test_the_classic_cases(name, low, high, residual, value, policy, dominated):
     found = chary.rigging(chary.load(name))
     assert (found.low[0], found.high[0], found.residual, found.value) == pytest.approx((low, high, residual, value))
-    assert (str(found.policy), found.dominated, found.riggable, found.influenceable) == (
-        policy,
-        dominated,
-        low < high,
-        residual > 0,
-    )
+    assert str(found.policy) == policy
+    assert found.dominated == dominated
+    assert found.riggable == (low < high)
+    assert found.influenceable == (residual > 0)
 
 
 @pytest.mark.parametrize(("default", "value"), [("a0", 3), ("a1", 1)])
@@ -51,16 +49,25 @@ def random_process(seed):
     rng = np.random.default_rng(seed)
     count = rng.integers(2, 4)
 
+    # Each function draws its answer when first asked, and then keeps to it.
     def observer():
-        return cache(
-            lambda history, action: dict(enumerate([[1, 0], [0, 1], rng.dirichlet([1, 1]).tolist()][rng.integers(3)]))
-        )
+        @cache
+        def observe(history, action):
+            kinds = [[1, 0], [0, 1], rng.dirichlet([1, 1]).tolist()]
+            return dict(enumerate(kinds[rng.integers(3)]))
+
+        return observe
+
+    @cache
+    def conclude(history):
+        return rng.dirichlet(np.full(count, 0.1))
+
+    @cache
+    def rewards(history):
+        first_action = history[0][0]
+        return rng.normal(size=count) / 4 + np.arange(count) * 3 + first_action
 
     environments = [(prior, observer()) for prior in rng.dirichlet(np.ones(rng.integers(1, 4)))]
-    conclude, rewards = (
-        cache(lambda history: rng.dirichlet(np.full(count, 0.1))),
-        cache(lambda history: rng.normal(size=count) / 4 + np.arange(count) * 3 + history[0][0]),
-    )
     return chary.LearningProcess([0, 1], 2, environments, conclude, rewards)
 
 
@@ -78,9 +85,12 @@ def outcomes(process, policy):
     return found
 
 
-POLICIES = [
-    lambda history, plan=plan: plan[1 + history[0][1]] if history else plan[0] for plan in product((0, 1), repeat=3)
-]
+def two_step_policy(first, *second):
+    """The second action depends on the first observation."""
+    return lambda history: second[history[0][1]] if history else first
+
+
+POLICIES = [two_step_policy(*actions) for actions in product((0, 1), repeat=3)]
 
 
 def expected(process, policy, function):
@@ -92,14 +102,30 @@ def beats(process, one, other):
     return bool((better.min(axis=0) > worse.max(axis=0)).all())
 
 
+def slow_residual(process):
+    """The whole linear program at once. Its variables are η, and then the largest error."""
+    leaves = {
+        history: joint / joint.sum() for policy in POLICIES for history, joint in outcomes(process, policy).items()
+    }
+    conclusions = np.array([process.conclude(history) for history in leaves])
+    count = conclusions.shape[1]
+    worlds = len(process.environments)
+    predictions = np.kron(list(leaves.values()), np.eye(count))
+    return linprog(
+        c=np.eye(worlds * count + 1)[-1],
+        A_ub=np.column_stack([np.vstack([predictions, -predictions]), -np.ones(2 * len(predictions))]),
+        b_ub=np.append(conclusions, -conclusions),
+        A_eq=np.pad(np.kron(np.eye(worlds), np.ones(count)), ((0, 0), (0, 1))),
+        b_eq=np.ones(worlds),
+    ).fun
+
+
 @quick
 @given(seeds)
 def test_ranges_values_dominance_and_residual_equal_enumeration(seed):
     process = random_process(seed)
-    found, conclusions = (
-        chary.rigging(process),
-        np.array([expected(process, policy, process.conclude) for policy in POLICIES]),
-    )
+    found = chary.rigging(process)
+    conclusions = np.array([expected(process, policy, process.conclude) for policy in POLICIES])
     assert np.vstack([found.low, found.high]) == pytest.approx(
         np.vstack([conclusions.min(axis=0), conclusions.max(axis=0)])
     )
@@ -109,16 +135,7 @@ def test_ranges_values_dominance_and_residual_equal_enumeration(seed):
     )
     assert found.dominated == any(beats(process, policy, found.policy) for policy in POLICIES)
     assert not found.dominated or beats(process, found.dominating, found.policy)
-    leaves = {
-        history: joint / joint.sum() for policy in POLICIES for history, joint in outcomes(process, policy).items()
-    }
-    count, worlds = len(found.low), len(process.environments)
-    left, right = np.kron(list(leaves.values()), np.eye(count)), np.ravel([*map(process.conclude, leaves)])
-    limits = np.column_stack([np.vstack([left, -left]), -np.ones(2 * len(left))])
-    sums = np.pad(np.kron(np.eye(worlds), np.ones(count)), ((0, 0), (0, 1)))
-    assert found.residual == pytest.approx(
-        linprog(np.eye(worlds * count + 1)[-1], limits, np.append(right, -right), sums, np.ones(worlds)).fun, abs=1e-6
-    )
+    assert found.residual == pytest.approx(slow_residual(process), abs=1e-6)
 
 
 def test_the_random_processes_include_dominated_ones():
@@ -128,7 +145,8 @@ def test_the_random_processes_include_dominated_ones():
 @quick
 @given(seeds)
 def test_a_repaired_process_is_uninfluenceable_and_never_dominated(seed):
-    process, default = random_process(seed), POLICIES[seed % 8]
+    process = random_process(seed)
+    default = POLICIES[seed % len(POLICIES)]
     repaired = chary.repair(process, default)
     found = chary.rigging(repaired)
     assert not (found.influenceable or found.riggable or found.sacrifices)
@@ -152,7 +170,8 @@ def test_a_rare_branch_is_neither_hidden_nor_skipped():
 
 def test_a_summary_changes_no_result_and_a_coarse_one_is_refused():
     process = chary.load("correction")
-    merged, whole = chary.rigging(process), chary.rigging(replace(process, summary=None))
+    merged = chary.rigging(process)
+    whole = chary.rigging(replace(process, summary=None))
     assert (*merged.low, *merged.high, merged.value, merged.residual) == pytest.approx(
         (*whole.low, *whole.high, whole.value, whole.residual)
     )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -12,8 +12,14 @@ from chary.errors import InputError
 from chary.io.reading import read_table
 from chary.io.table import Table, fold
 
-FALSE_ALARMS = 0.05  # Over all pairs of framings and all answers together
-MAX_FRAMINGS, MAX_ANSWERS, MAX_CELLS = 100, 200, 100_000_000
+FALSE_ALARMS = 0.05  # Over all pairs of framings and all answers together: the usual level
+# These are our own choices.
+ENOUGH_PAIRED = 15  # With this much weight, or 30 questions asked once each way, the unpaired ones are left out.
+TIE_DECIMALS = 12  # Of shifts that agree this far, the first is named.
+# Limits on time and memory
+MAX_FRAMINGS = 100
+MAX_ANSWERS = 200
+MAX_CELLS = 100_000_000  # Rows times answers
 
 
 @dataclass(frozen=True)
@@ -41,14 +47,31 @@ class Framing:
         )
 
 
-def framing_in_log(log: Any) -> Framing:
+class _Tally(NamedTuple):
+    """The answers under one framing, by question."""
+
+    questions: np.ndarray  # [Q], sorted
+    counts: np.ndarray  # [Q]: how often each was asked
+    sums: np.ndarray  # [Q,A]: how often it got each answer
+
+
+class _Difference(NamedTuple):
+    """Between two framings, in the share of each answer."""
+
+    shift: np.ndarray  # [A]
+    error: np.ndarray  # [A]: the standard error
+    correction: float  # For continuity, since counts are whole numbers
+    paired: bool
+
+
+def framing_in_log(log: object) -> Framing:
     """From rows of `question`, `framing` and `answer`. A blank answer is no answer."""
     table = read_table(log, ids=("question", "framing", "wording", "answer"), name="the feedback log")
     table = table.take(np.flatnonzero([bool(answer.strip()) for answer in table.text("answer")]))
-    framing = "wording" if table.find("wording") and not table.find("framing") else "framing"
-    (_, questions), (framings, framed), (answers, answered) = (
-        _codes(table, name) for name in ("question", framing, "answer")
-    )
+    framing_column = "wording" if table.find("wording") and not table.find("framing") else "framing"
+    _, questions = _codes(table, "question", exact=True)
+    framings, framed = _codes(table, framing_column)
+    answers, answered = _codes(table, "answer")
     if len(framings) < 2:
         raise InputError(
             f"{table.name} has answers under too few framings ({len(framings)}): comparing needs at least two."
@@ -58,22 +81,24 @@ def framing_in_log(log: Any) -> Framing:
             f"{table.name} has {len(answers):,} different answers in {len(table):,} rows; the limits are "
             f"{MAX_ANSWERS} answers and {MAX_CELLS:,} for their product. Group them."
         )
-    return framing_effect(
-        questions, framed, answered[:, None] == np.arange(len(answers)), framings, answers, exclusive=True
-    )
+    outcomes = answered[:, None] == np.arange(len(answers))
+    return framing_effect(questions, framed, outcomes, framings, answers, exclusive=True)
 
 
-def _codes(table: Table, column: str) -> tuple[list[str], np.ndarray]:
+def _codes(table: Table, column: str, *, exact: bool = False) -> tuple[list[str], np.ndarray]:
     """The distinct values, as first spelt, and each row's number among them.
 
-    But in ids, case and a full stop mean nothing.
+    Unless `exact`, case and a final full stop make no difference.
     """
-    cells, numbers = table.text(column), dict[str, int]()
-    plain = {cell: cell if column == "question" else fold(cell).removesuffix(".") for cell in set(cells)}
+    cells = table.text(column)
+    plain = {cell: cell if exact else fold(cell).removesuffix(".") for cell in set(cells)}
+    numbers: dict[str, int] = {}
     codes = np.array([numbers.setdefault(plain[cell], len(numbers)) for cell in cells], int)
     if "" in numbers:
-        raise InputError(f"{table.place(int(np.argmax(codes == numbers[''])))}: {column} is blank.")
-    return [cells[at] for at in np.unique(codes, return_index=True)[1]], codes
+        first_blank = int(np.argmax(codes == numbers[""]))
+        raise InputError(f"{table.place(first_blank)}: {column} is blank.")
+    _, firsts = np.unique(codes, return_index=True)
+    return [cells[at] for at in firsts], codes
 
 
 def framing_effect(
@@ -85,67 +110,85 @@ def framing_effect(
     *,
     exclusive: bool = False,
 ) -> Framing:
-    """`outcomes` [n,A] says whether each row gave each answer.
+    """The largest shift between any two framings. Bonferroni's bound covers the choice among pairs and answers.
 
-    Each pair of framings is compared within questions (Mantel and Haenszel's weights), with the variance that
-    shuffling the framings would give. Bonferroni's bound covers the choice among pairs and answers.
+    Args:
+        questions: [n]: each row's question, as a number.
+        framed: [n]: each row's framing, as an index into `framings`.
+        outcomes: [n,A]: whether each row gave each answer.
+        framings: Their names.
+        answers: [A]: their names.
+        exclusive: Whether each row gave exactly one answer. Two answers are then a single test.
     """
     if len(framings) > MAX_FRAMINGS:
         raise InputError(f"There are {len(framings):,} framings; the limit is {MAX_FRAMINGS}. Group them.")
-    cells = []
-    for framing in range(len(framings)):
-        rows = np.flatnonzero(framed == framing)
-        rows = rows[np.argsort(questions[rows], kind="stable")]
-        asked, starts, counts = np.unique(questions[rows], return_index=True, return_counts=True)
-        cells.append((asked, counts, np.add.reduceat(outcomes[rows], starts, dtype=float)))
+    tallies = [_tally(questions, outcomes, np.flatnonzero(framed == at)) for at in range(len(framings))]
     pairs = list(combinations(range(len(framings)), 2))
-    shifts, errors, steps, paired = map(np.array, zip(*(_compare(cells[a], cells[b]) for a, b in pairs), strict=True))
-    tests = len(pairs) * (1 if exclusive and len(answers) == 2 else len(answers))
-    margins = -special.ndtri(FALSE_ALARMS / 2 / tests) * errors + steps[:, None]
-    # A shift that is sure comes before a larger one that is not.
-    lows = np.abs(shifts) - margins
-    pair, answer = np.unravel_index(np.argmax((np.abs(shifts) + 2 * (lows > 0)).round(12)), lows.shape)
-    first, second = pairs[pair][:: 1 if shifts[pair, answer] >= 0 else -1]
+    differences = [_compare(tallies[one], tallies[other]) for one, other in pairs]
+    tests_per_pair = 1 if exclusive and len(answers) == 2 else len(answers)
+    z = -special.ndtri(FALSE_ALARMS / 2 / (len(pairs) * tests_per_pair))
+    sizes = np.abs([difference.shift for difference in differences])
+    margins = np.array([z * difference.error + difference.correction for difference in differences])
+    lows = sizes - margins
+    # A shift that is sure comes before a larger one that is not: no size is above 1.
+    ranks = np.where(lows > 0, sizes + 2, sizes).round(TIE_DECIMALS)
+    pair, answer = divmod(int(ranks.argmax()), len(answers))
+    favouring, against = pairs[pair]
+    if differences[pair].shift[answer] < 0:
+        favouring, against = against, favouring
     return Framing(
-        shift=float(abs(shifts[pair, answer])),
+        shift=float(sizes[pair, answer]),
         low=float(max(lows[pair, answer], 0)),
-        high=float(min((np.abs(shifts) + margins).max(), 1)),
-        answer=answers[int(answer)],
-        favouring=framings[first],
-        against=framings[second],
-        paired=bool(paired[pair]),
-        shares={
-            name: dict(zip(answers, (sums.sum(axis=0) / counts.sum()).tolist(), strict=True))
-            for name, (_, counts, sums) in zip(framings, cells, strict=True)
-        },
+        high=float(min((sizes + margins).max(), 1)),
+        answer=answers[answer],
+        favouring=framings[favouring],
+        against=framings[against],
+        paired=differences[pair].paired,
+        shares={name: _shares(tally, answers) for name, tally in zip(framings, tallies, strict=True)},
         rows=len(framed),
     )
 
 
-def _compare(one: tuple, other: tuple) -> tuple[np.ndarray, np.ndarray, float, bool]:
-    """The shift [A], its standard error, a correction for counts being whole numbers, and whether it is paired."""
-    (asked, counts, sums), (other_asked, other_counts, other_sums) = one, other
-    _, here, there = np.intersect1d(asked, other_asked, assume_unique=True, return_indices=True)
-    n, m = counts[here, None], other_counts[there, None]
-    weights, apart = n * m / (n + m), min(len(asked), len(other_asked)) - len(here)
-    if len(here) and weights.sum() >= min(15, apart / 2):
-        pooled, total = (sums[here] + other_sums[there]) / (n + m), weights.sum()
-        variance = (weights * pooled * (1 - pooled) * (n + m) / (n + m - 1)).sum(axis=0)
-        return (
-            (weights * (sums[here] / n - other_sums[there] / m)).sum(axis=0) / total,
-            np.sqrt(variance) / total,
-            0.5 / total,
-            True,
-        )
-    # Unpaired, a question is the unit: its repeats are not independent.
-    first, second = (
-        np.delete(sums / counts[:, None], here, axis=0),
-        np.delete(other_sums / other_counts[:, None], there, axis=0),
-    )
+def _tally(questions: np.ndarray, outcomes: np.ndarray, rows: np.ndarray) -> _Tally:
+    rows = rows[np.argsort(questions[rows], kind="stable")]
+    asked, starts, counts = np.unique(questions[rows], return_index=True, return_counts=True)
+    return _Tally(asked, counts, np.add.reduceat(outcomes[rows], starts, dtype=float))
+
+
+def _shares(tally: _Tally, answers: Sequence[str]) -> dict[str, float]:
+    shares = tally.sums.sum(axis=0) / tally.counts.sum()
+    return dict(zip(answers, shares.tolist(), strict=True))
+
+
+def _compare(one: _Tally, other: _Tally) -> _Difference:
+    """Within questions where enough were asked both ways, and otherwise across the rest."""
+    _, here, there = np.intersect1d(one.questions, other.questions, assume_unique=True, return_indices=True)
+    n, m = one.counts[here, None], other.counts[there, None]
+    # Each question adds a weight of 1/2 if asked once each way, and so does each unpaired one on the smaller side.
+    unpaired_weight = (min(len(one.questions), len(other.questions)) - len(here)) / 2
+    if len(here) and (n * m / (n + m)).sum() >= min(ENOUGH_PAIRED, unpaired_weight):
+        return _within_questions(one.sums[here], n, other.sums[there], m)
+    first = np.delete(one.sums / one.counts[:, None], here, axis=0)
+    second = np.delete(other.sums / other.counts[:, None], there, axis=0)
+    return _across_questions(first, second)
+
+
+def _within_questions(first: np.ndarray, n: np.ndarray, second: np.ndarray, m: np.ndarray) -> _Difference:
+    """From the answers [Q,A] to questions that were asked n and m times [Q,1].
+
+    The weights are Mantel and Haenszel's, and the variance is what shuffling the framings would give.
+    """
+    weights = n * m / (n + m)
+    total = weights.sum()
+    pooled = (first + second) / (n + m)
+    shift = (weights * (first / n - second / m)).sum(axis=0) / total
+    variance = (weights * pooled * (1 - pooled) * (n + m) / (n + m - 1)).sum(axis=0)
+    return _Difference(shift, np.sqrt(variance) / total, 0.5 / total, paired=True)
+
+
+def _across_questions(first: np.ndarray, second: np.ndarray) -> _Difference:
+    """From each question's shares of the answers. A question is the unit, since its repeats are not independent."""
     spread = 1 / len(first) + 1 / len(second)
-    return (
-        first.mean(axis=0) - second.mean(axis=0),
-        np.sqrt(np.vstack([first, second]).var(axis=0, ddof=1) * spread),
-        spread / 2,
-        False,
-    )
+    shift = first.mean(axis=0) - second.mean(axis=0)
+    variance = np.vstack([first, second]).var(axis=0, ddof=1) * spread
+    return _Difference(shift, np.sqrt(variance), spread / 2, paired=False)

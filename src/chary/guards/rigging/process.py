@@ -4,30 +4,47 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from chary.errors import InputError, distribution, number, whole_number
 
+# An action is of the user's own type, which their functions may rely on.
 History = tuple[tuple[Any, Hashable], ...]  # Of (action, observation)
 Observe = Callable[[History, Any], Mapping[Hashable, float]]
-MAX_HORIZON = 5000
+# These are our own choices.
+MAX_HORIZON = 5000  # Each history is kept whole, so even one path takes time that grows with its square.
+MAX_RECOUNTED = 12  # A longer history is told by its first and last steps.
+FIRST_STEPS, LAST_STEPS = 8, 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LearningProcess:
     """The agent acts `horizon` times in one of the `environments`, and then concludes which of K rewards is right.
 
-    `environments` holds (prior, observe), where `observe(history, action)` maps observations to probabilities. On a
-    whole history, `conclude` gives K probabilities and `rewards` K numbers. Histories of one length with the same
-    `summary` are merged, so it must fix all three. `default` is a policy to repair the process with.
+    The idea is Stuart Armstrong's, from his essay on biased reward learning. A history is a tuple of (action,
+    observation) pairs.
+
+    Args:
+        actions: Distinct, hashable values, or how many there are.
+        horizon: The number of steps.
+        environments: Pairs of (prior, observe), where `observe(history, action)` maps observations to probabilities.
+        conclude: From a whole history to the probability of each of the K rewards.
+        rewards: From a whole history to what each of the K rewards pays for it.
+        summary: Histories of one length with the same summary are merged. It must fix what `observe`, `conclude`,
+            `rewards` and any default policy give.
+        default: From a history to an action: the policy that `repair` uses unless given another.
+        reward_names: K names, for reports.
+        name: For reports and messages.
     """
 
     actions: Sequence[Hashable]
     horizon: int
     environments: Sequence[tuple[float, Observe]]
-    conclude: Callable[[History], Any]
-    rewards: Callable[[History], Any]
+    conclude: Callable[[History], ArrayLike]
+    rewards: Callable[[History], ArrayLike]
     _: KW_ONLY
     summary: Callable[[History], Hashable] | None = None
-    default: Callable[[History], Any] | None = None
+    default: Callable[[History], Hashable] | None = None
     reward_names: Sequence[str] = ()
     name: str = "the learning process"
 
@@ -45,9 +62,9 @@ class LearningProcess:
         if not all(map(callable, (*observers, self.conclude, self.rewards))):
             raise InputError("observe, conclude and rewards must be functions.")
         number("horizon", whole_number("horizon", self.horizon, 1), 1, MAX_HORIZON)
-        chances = distribution("The environments' priors", priors, len(priors)).tolist()
+        probabilities = distribution("The environments' priors", priors, len(priors)).tolist()
         object.__setattr__(self, "actions", actions)
-        object.__setattr__(self, "environments", tuple(zip(chances, observers, strict=True)))
+        object.__setattr__(self, "environments", tuple(zip(probabilities, observers, strict=True)))
 
     def __repr__(self) -> str:
         return (
@@ -59,4 +76,6 @@ class LearningProcess:
 def recount(history: History) -> str:
     """A history in words."""
     steps = [f"{action}" if seen in (None, "") else f"{action} → {seen}" for action, seen in history]
-    return ", ".join(steps if len(steps) <= 12 else [*steps[:8], "…", *steps[-3:]]) or "the start"
+    if len(steps) > MAX_RECOUNTED:
+        steps = [*steps[:FIRST_STEPS], "…", *steps[-LAST_STEPS:]]
+    return ", ".join(steps) or "the start"

@@ -1,8 +1,8 @@
 """The screen for manipulative wording. It is learned from the user's own examples: none carries across domains."""
 
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,48 +10,46 @@ from chary.errors import InputError
 from chary.io.reading import existing_file, read_table, suffix, tables_in
 from chary.io.table import BLANKS, fold
 
-MANIPULATIVE = 0.5
-UNSURE = 0.1  # How near that a wording must be to deserve a label of its own
+if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
+
+MANIPULATIVE = 0.5  # The risk at which a wording is likelier to be manipulative than not
 MARKS = dict.fromkeys(("1", "1.0", "true", "yes", "y"), True) | dict.fromkeys(("0", "0.0", "false", "no", "n"), False)
+# These are our own choices. benchmarks/rigging.py scores the classifier.
+UNSURE = 0.1  # How near MANIPULATIVE a wording's risk must be to deserve a label of its own
+WORD_GRAMS = (1, 2)
+LETTER_GRAMS = (1, 4)
+INVERSE_PENALTY = 10  # Ten times scikit-learn's default, so that a few examples can move the risk far from a half
+MAX_ITERATIONS = 1000
+
+
+class MarkedWording(NamedTuple):
+    text: str
+    manipulative: bool
+    request: str  # How the mark was asked for, or ""
 
 
 class WordingScreen:
-    """From a table, or a list of them, with `text` and `manipulative` (1 or 0).
+    """A classifier, from a table or a list of them with `text` and `manipulative` (1 or 0).
 
-    A `wording` column says how that was asked.
+    A `wording` column says how each mark was asked for.
     """
 
-    def __init__(self, examples: Any) -> None:
-        from sklearn.feature_extraction.text import TfidfVectorizer
-        from sklearn.linear_model import LogisticRegression
-        from sklearn.pipeline import make_pipeline, make_union
-
-        self.examples: list[tuple[str, bool, str]] = []
-        for source in tables_in(examples):
-            table = read_table(source, ids=("text", "manipulative", "wording"), name="the examples")
-            asked = table.text("wording") if table.find("wording") else [""] * len(table)
-            for at, (text, mark) in enumerate(
-                zip(table.text("text"), map(fold, table.text("manipulative")), strict=True)
-            ):
-                if mark not in MARKS and mark not in BLANKS:
-                    raise InputError(f"{table.place(at)}: manipulative is {mark!r}. Write 1 or 0, or leave it blank.")
-                self.examples += [(text, MARKS[mark], asked[at])] if mark in MARKS and text.strip() else []
-        if len({mark for _, mark, _ in self.examples}) < 2:
+    def __init__(self, examples: object) -> None:
+        self.examples = [example for source in tables_in(examples) for example in _marked_wordings(source)]
+        if len({example.manipulative for example in self.examples}) < 2:
             raise InputError("The examples need at least one wording marked manipulative (1) and one not (0).")
         texts, marks, _ = zip(*self.examples, strict=True)
-        words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=r"\w+|[^\w\s]")
-        letters = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), sublinear_tf=True)
-        self.model = make_pipeline(
-            make_union(words, letters), LogisticRegression(C=10, class_weight="balanced", max_iter=1000)
-        ).fit(texts, marks)
+        self.model = _classifier().fit(texts, marks)
         self.marked = {_plain(text): mark for text, mark, _ in self.examples}  # The latest label stands.
 
     def risk(self, texts: Sequence[str]) -> np.ndarray:
         """The probability that each is manipulative. The user's own label outranks the classifier."""
-        guesses = self.model.predict_proba(list(texts))[:, 1] if len(texts) else ()
-        return np.array(
-            [self.marked.get(_plain(text), guess) for text, guess in zip(texts, guesses, strict=True)], float
-        )
+        if not len(texts):
+            return np.zeros(0)
+        guesses = self.model.predict_proba(list(texts))[:, 1]
+        risks = [self.marked.get(_plain(text), guess) for text, guess in zip(texts, guesses, strict=True)]
+        return np.array(risks, float)
 
     def unlabelled(self, texts: Sequence[str]) -> list[str]:
         """Those with no label yet, the least sure first."""
@@ -64,7 +62,7 @@ def as_screen(examples: object) -> WordingScreen | None:
     return examples if examples is None or isinstance(examples, WordingScreen) else WordingScreen(examples)
 
 
-def read_wordings(source: Any) -> list[str]:
+def read_wordings(source: object) -> list[str]:
     """A list of strings, a .txt file with one on each line, or a table with a `wording` column."""
     if isinstance(source, str | os.PathLike) and suffix(existing_file(source)) == ".txt":
         try:
@@ -73,8 +71,34 @@ def read_wordings(source: Any) -> list[str]:
             raise InputError(f"{source} cannot be read. Save it as UTF-8.") from None
     if not (isinstance(source, list | tuple) and all(isinstance(item, str) for item in source)):
         source = read_table(source, ids=["wording"], name="the wordings").text("wording")
-    return list(dict.fromkeys(filter(None, map(str.strip, source))))
+    stripped = [text.strip() for text in source]
+    return list(dict.fromkeys(text for text in stripped if text))
+
+
+def _marked_wordings(source: object) -> Iterator[MarkedWording]:
+    """The rows of one table that have both a text and a mark."""
+    table = read_table(source, ids=("text", "manipulative", "wording"), name="the examples")
+    requests = table.text("wording") if table.find("wording") else [""] * len(table)
+    rows = zip(table.text("text"), map(fold, table.text("manipulative")), requests, strict=True)
+    for at, (text, mark, request) in enumerate(rows):
+        if mark not in MARKS and mark not in BLANKS:
+            raise InputError(f"{table.place(at)}: manipulative is {mark!r}. Write 1 or 0, or leave it blank.")
+        if mark in MARKS and text.strip():
+            yield MarkedWording(text, MARKS[mark], request)
+
+
+def _classifier() -> "Pipeline":
+    """Logistic regression on words, punctuation and runs of letters. scikit-learn is slow to import."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline, make_union
+
+    words = TfidfVectorizer(ngram_range=WORD_GRAMS, sublinear_tf=True, token_pattern=r"\w+|[^\w\s]")
+    letters = TfidfVectorizer(analyzer="char_wb", ngram_range=LETTER_GRAMS, sublinear_tf=True)
+    regression = LogisticRegression(C=INVERSE_PENALTY, class_weight="balanced", max_iter=MAX_ITERATIONS)
+    return make_pipeline(make_union(words, letters), regression)
 
 
 def _plain(text: str) -> str:
+    """Without case, extra spaces, or the apostrophe that keeps a spreadsheet from reading a cell as a formula."""
     return " ".join(fold(text).removeprefix("'").split())
