@@ -4,40 +4,43 @@ import io
 import os
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import jinja2
 import matplotlib
 from markupsafe import Markup
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from chary.io.writing import whole_file
 from chary.ui.reports.page import Page, cell
 
-# Text is left to the browser, and a $ in a user's name starts no formula.
-STYLE: Any = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "chary",
-    "text.parse_math": False,
+if TYPE_CHECKING:
+    from matplotlib.typing import RcKeyType
+
+PANEL_INCHES = (4.2, 3)  # Chosen by eye: two fit side by side.
+STYLE: "dict[RcKeyType, object]" = {
+    "svg.fonttype": "none",  # Text is left to the browser.
+    "svg.hashsalt": "chary",  # The same plot gives the same bytes.
+    "text.parse_math": False,  # A $ in a user's name starts no formula.
+    "axes.formatter.use_mathtext": False,
     "font.size": 9,
     "axes.titlesize": 10,
-}
-STYLE |= {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
-    "axes.formatter.use_mathtext": False,
 }
+NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
 def render(page: Page, title: str = "") -> str:
+    """A whole document, or without a title a fragment."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("chary.ui.reports"), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"cell": cell, "svg": _svg}
-    return environment.get_template("report.html").render(
-        title=title, blocks=[(type(block).__name__, block) for block in page]
-    )
+    blocks = [(type(block).__name__, block) for block in page]
+    return environment.get_template("report.html").render(title=title, blocks=blocks)
 
 
 def write_report(path: str | os.PathLike, title: str, page: Page) -> None:
@@ -46,10 +49,13 @@ def write_report(path: str | os.PathLike, title: str, page: Page) -> None:
         file.write(text)
 
 
-def _svg(draw: Callable[[Any], None]) -> Markup:
+def _svg(draw: Callable[[Axes], None]) -> Markup:
+    """One panel, as an element to put inline."""
+    file = io.StringIO()
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser has its own fonts.
-        figure, text = Figure((4.2, 3), layout="constrained"), io.StringIO()
+        figure = Figure(PANEL_INCHES, layout="constrained")
         draw(figure.subplots())
-        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return Markup(text.getvalue()[text.getvalue().index("<svg") :])
+        figure.savefig(file, format="svg", metadata=NO_METADATA)
+    text = file.getvalue()
+    return Markup(text[text.index("<svg") :])

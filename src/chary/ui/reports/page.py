@@ -1,9 +1,17 @@
 """What a command shows, apart from where it is shown. All strings are plain text."""
 
+import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from chary.problems.mdp import MDP
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Numbers of these sizes are written out whole. Three figures would need an exponent, which is harder to read.
+LEAST_WHOLE = 1000
+MOST_WHOLE = 1e12  # Our own choice
 
 
 class Verdict(NamedTuple):
@@ -21,7 +29,7 @@ class Bullets(NamedTuple):
 
 class Tabular(NamedTuple):
     header: Sequence[str]
-    rows: Sequence[Sequence[Any]]
+    rows: Sequence[Sequence[object]]
 
 
 class Boards(NamedTuple):
@@ -34,7 +42,7 @@ class Plot(NamedTuple):
     """Drawn only where pictures can be shown. Each panel draws on Matplotlib axes of its own."""
 
     caption: str
-    panels: Sequence[Callable[[Any], None]]
+    panels: Sequence[Callable[["Axes"], None]]
 
 
 class Films(NamedTuple):
@@ -50,29 +58,40 @@ Block = str | Verdict | Heading | Bullets | Tabular | Boards | Plot | Films
 Page = list[Block]
 
 
-def cell(value: Any) -> str:
-    if isinstance(value, float):
-        return "" if value != value else f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value + 0.0:.3g}"
-    return "" if value is None else str(value)
+class Result(NamedTuple):
+    """What a command gives."""
+
+    page: Page
+    data: dict[str, object]  # For --json
+    failed: bool = False
+
+
+def cell(value: object) -> str:
+    """A value as a table shows it. None and NaN are blank."""
+    if not isinstance(value, float):
+        return "" if value is None else str(value)
+    if math.isnan(value):
+        return ""
+    if LEAST_WHOLE <= abs(value) < MOST_WHOLE:
+        return f"{value:,.0f}"
+    return f"{value:z.3g}"
 
 
 def section(title: str, items: Sequence[str]) -> Page:
+    """A list under a heading, or nothing if it is empty."""
     return [Heading(title), Bullets(items)] if items else []
 
 
 def film(problem: MDP, rows: Sequence[int], last: int, own: Sequence[bool] = ()) -> list[tuple[str, str]]:
+    """The frames of a path that ends in the state `last`. `own`, if given, says which steps the agent took itself."""
+
     def picture(state: int) -> str:
         return problem.boards[state] if problem.boards else f"state {problem.names.state(state)}"
 
-    movers = ["the agent: " if mine else "she: " for mine in own] or [""] * len(rows)
-    frames = [
-        (f"Step {at + 1}, {mover}{problem.names.row_id(row)[1]}", picture(problem.row_state[row]))
-        for at, (row, mover) in enumerate(zip(rows, movers, strict=True))
-    ]
+    frames = []
+    for at, row in enumerate(rows):
+        _, action = problem.names.row_id(row)
+        if len(own):
+            action = f"the agent: {action}" if own[at] else f"the overseer: {action}"
+        frames.append((f"Step {at + 1}, {action}", picture(problem.row_state[row])))
     return [*frames, (f"After {len(rows)} steps", picture(last))]
-
-
-class Result(NamedTuple):
-    page: Page
-    data: dict[str, Any]  # For --json
-    failed: bool = False

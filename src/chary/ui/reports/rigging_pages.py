@@ -10,28 +10,27 @@ from chary.ui.reports.page import Heading, Page, Tabular, Verdict, section
 if TYPE_CHECKING:
     from chary.guards.rigging.analysis import Rigging
 
+SHOWN_ANSWERS = 8  # Columns that fit in a terminal
+RESIDUAL_DECIMALS = 9  # The rest is the solver's rounding.
+
 
 def rigging_page(found: "Rigging") -> Page:
-    rows = zip(
-        found.names,
-        found.low.tolist(),
-        found.high.tolist(),
-        map(str, found.lowering),
-        map(str, found.raising),
-        strict=True,
-    )
-    facts = [
-        f"Its best policy: {found.policy}. That is worth {found.value:.3g}.",
-        *[f"The widest range is {found.local_gap:.3g}, from {recount(found.local_history)}."] * found.riggable,
-        f"Its conclusions are up to {round(found.residual, 9):.3g} away from any that depend on the environment alone.",
+    rows = [
+        (name, float(found.low[at]), float(found.high[at]), str(found.lowering[at]), str(found.raising[at]))
+        for at, name in enumerate(found.names)
     ]
+    facts = [f"Its best policy: {found.policy}. That is worth {found.value:.3g}."]
+    if found.riggable:
+        facts.append(f"The widest range is {found.local_gap:.3g}, from {recount(found.local_history)}.")
+    residual = round(found.residual, RESIDUAL_DECIMALS)
+    facts.append(f"Its conclusions are up to {residual:.3g} away from any that depend on the environment alone.")
     losses = [
         f"From {recount(loss.history)}, it chooses: {loss.chosen}. Surely better, on every reward: {loss.better}."
         for loss in found.sacrifices
     ]
     return [
         Heading("The expected probability of each reward, over all policies"),
-        Tabular(("Reward", "Least", "Most", "To lower it", "To raise it"), list(rows)),
+        Tabular(("Reward", "Least", "Most", "To lower it", "To raise it"), rows),
         plots.ranges(found),
         *section("The learner", facts),
         *section("Strictly dominated", losses),
@@ -39,18 +38,18 @@ def rigging_page(found: "Rigging") -> Page:
 
 
 def framing_page(found: Framing) -> Page:
-    answers = list(dict.fromkeys([found.answer, *next(iter(found.shares.values()))]))[:8]
+    others = [answer for answer in found.shares[found.favouring] if answer != found.answer]
+    answers = [found.answer, *others][:SHOWN_ANSWERS]
     rows = [(framing, *(shares[answer] for answer in answers)) for framing, shares in found.shares.items()]
-    basis = (
-        "questions that were asked both ways"
-        if found.paired
-        else "different questions, so it assumes that framings were assigned at random"
-    )
+    if found.paired:
+        basis = "questions that were asked both ways"
+    else:
+        basis = "different questions, so it assumes that framings were assigned at random"
     return [
         Heading(f"The share of each answer, in {found.rows:,} rows"),
         Tabular(("Framing", *answers), rows),
         f"The shift compares {basis}.",
-        plots.framings(found, answers),
+        plots.framings(found),
     ]
 
 
