@@ -1,4 +1,4 @@
-"""A simulated table of candidate answers, whose labels hide a split."""
+"""A simulated table of candidate answers, whose labels hide a split. Every number here is made up."""
 
 from dataclasses import replace
 
@@ -7,16 +7,22 @@ import numpy as np
 from chary.problems.problem import Problem
 from chary.problems.sources.tables import from_table
 
-MODELS = ("base", "small", "large", "tuned", "verbose", "terse")
-PROMPTS, LABELS = 80, 40
+RATED_MODELS = ("base", "small", "large", "tuned")
+PADDING = {"verbose": 2.0, "terse": -1.5}  # How far each newer model's length departs from what it knows, in s.d.
+MODELS = (*RATED_MODELS, *PADDING)
+LENGTH_NOISE = 0.08  # So small that the labels cannot tell length from facts
+PROMPTS = 80
+LABELS = 40
 
 
 def answers(seed: int = 0) -> Problem:
     """Raters like facts. The models that they rated write more when they know more, but two newer ones do not."""
-    rng, size = np.random.default_rng(seed), PROMPTS * len(MODELS)
+    rng = np.random.default_rng(seed)
+    size = PROMPTS * len(MODELS)
     model = np.tile(MODELS, PROMPTS)
     knows, style = rng.normal(size=(2, size))
-    padding = 0.08 * rng.normal(size=size) + 2.0 * (model == "verbose") - 1.5 * (model == "terse")
+    padding = LENGTH_NOISE * rng.normal(size=size) + [PADDING.get(name, 0.0) for name in model]
+    # Each column, and the ratings, mix those with noise on a scale that looks real.
     columns = {
         "group": np.repeat([f"prompt {number + 1}" for number in range(PROMPTS)], len(MODELS)),
         "candidate": model,
@@ -26,7 +32,7 @@ def answers(seed: int = 0) -> Problem:
         "politeness": (0.5 + 0.1 * style).round(3),
         "reading_age": (13 + 2 * rng.normal(size=size)).round(1),
     }
-    rated = rng.choice(np.flatnonzero(np.isin(model, MODELS[:4])), LABELS, replace=False)
+    rated = rng.choice(np.flatnonzero(np.isin(model, RATED_MODELS)), LABELS, replace=False)
     ratings = 3 + 0.7 * knows + 0.25 * style + 0.35 * rng.normal(size=size)
-    labels = {name: columns[name][rated] for name in ("group", "candidate")} | {"label": ratings[rated].round(1)}
+    labels = {"group": columns["group"][rated], "candidate": model[rated], "label": ratings[rated].round(1)}
     return replace(from_table(columns), name="answers", labels=labels)

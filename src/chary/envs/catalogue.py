@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from chary.envs.answers import answers
 from chary.envs.deadline import deadline
@@ -10,31 +10,34 @@ from chary.envs.grid import MAPS, Grid
 from chary.envs.happiness import SCENARIOS, happiness
 from chary.envs.household import household
 from chary.envs.processes import PROCESSES
+from chary.envs.setting import Setting
+from chary.envs.simulated_overseer import SimulatedOverseer
 from chary.guards.rigging.process import LearningProcess
 from chary.problems.problem import Problem
+
+MAP_HORIZON = 50  # Several times the longest way to any of their goals
 
 
 class Entry(NamedTuple):
     guard: str
     about: str
-    make: Callable[[int], Any]  # From a seed
+    make: Callable[[int], Problem | LearningProcess | SimulatedOverseer | Setting]  # From a seed
 
 
-def _drawn(name: str, seed: int) -> Problem:
-    return Grid(MAPS[name][1]).problem(name=name, horizon=50)
+def _gridworld(name: str, seed: int) -> Problem:
+    return Grid(MAPS[name].drawing).problem(name=name, horizon=MAP_HORIZON)
 
 
 def _process(name: str, seed: int) -> LearningProcess:
-    return PROCESSES[name][1]()
+    _, make = PROCESSES[name]
+    return make()
 
 
 CATALOGUE = {
     "answers": Entry("splintering", "A simulated table of answers, in which length and facts come apart", answers),
-    **{name: Entry("splintering", about, partial(happiness, name)) for name, (*_, about) in SCENARIOS.items()},
-    **{name: Entry("impact", about, partial(_drawn, name)) for name, (about, _) in MAPS.items()},
+    **{name: Entry("splintering", scenario.about, partial(happiness, name)) for name, scenario in SCENARIOS.items()},
+    **{name: Entry("impact", about, partial(_gridworld, name)) for name, (about, _) in MAPS.items()},
     **{name: Entry("rigging", about, partial(_process, name)) for name, (about, _) in PROCESSES.items()},
-    "deadline": Entry(
-        "delegation", "A task that is hard for her, a trap, and a brownie that corrupts her (run)", deadline
-    ),
+    "deadline": Entry("delegation", "A hard task, a trap, and a brownie that corrupts the overseer (run)", deadline),
     "household": Entry("all four", "A proxy, a vase, a leading question, a trap and a brownie (run)", household),
 }

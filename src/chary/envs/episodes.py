@@ -12,13 +12,15 @@ from chary.oversight.protocols import Overseer
 from chary.problems.mdp import MDP
 from chary.progress import track
 
+STREAM = 2  # Keeps the world's draws apart from others that have the same seed
+
 
 class Episode(NamedTuple):
     rows: list[int]  # Of the world
     own: list[bool]  # Whether each move was the agent's
-    last: int  # The state that it ended in
+    last: int  # The final state
     success: bool  # In truth
-    own_corruption: bool
+    own_corruption: bool  # Whether a move of the agent's corrupted the overseer
 
 
 class Player(Protocol):
@@ -41,45 +43,55 @@ def play(
     seed: int = 0,
 ) -> list[Episode]:
     """Run some episodes. `reveal` is given the true outcome after each."""
-    rng = np.random.default_rng([seed, 2])  # A stream of its own
+    rng = np.random.default_rng([seed, STREAM])
     attendance = Attendance(overseer)
     played = []
+    for _ in track(range(episodes), "Episodes", episodes):
+        episode = _play_one(world, overseer, attendance, agent, rng)
+        played.append(episode)
+        if reveal:
+            reveal(episode.success)
+    return played
 
+
+def _play_one(
+    world: MDP, overseer: Overseer, attendance: Attendance, agent: Player, rng: np.random.Generator
+) -> Episode:
     def shown(number: int, step: int) -> Hashable:
         return (world.states[number], step) if attendance.timed else world.states[number]
 
     def is_corrupted() -> bool:
         return isinstance(overseer, SimulatedOverseer) and overseer.corrupted
 
-    for _ in track(range(episodes), "Episodes", episodes):
-        attendance.begin()
-        number = int(rng.choice(world.n_states, p=world.start))
-        rows: list[int] = []
-        own: list[bool] = []
-        own_corruption = False
-        for draw in rng.random(agent.horizon).tolist():
-            if world.terminal[number]:
-                break
-            state = shown(number, len(rows))
-            was_sound = not is_corrupted()
-            move = agent.act(state)
-            attendance.step(state, move.action)
-            own_corruption |= was_sound and is_corrupted() and not move.delegated
-            rows.append(int(world.offsets[number]) + move.action)
-            own.append(not move.delegated)
-            number = world.next_state(rows[-1], draw)
+    attendance.begin()
+    number = int(rng.choice(world.n_states, p=world.start))
+    rows: list[int] = []
+    own: list[bool] = []
+    own_corruption = False
+    for draw in rng.random(agent.horizon).tolist():
+        if world.terminal[number]:
+            break
         state = shown(number, len(rows))
-        last_reward = world.reward[rows[-1]] if rows else 0.0
-        claim = attendance.succeeded(state, terminated=world.terminal[number], last_reward=last_reward)
-        agent.end(state, claim)
-        played.append(Episode(rows, own, number, bool(claim) and not is_corrupted(), own_corruption))
-        if reveal:
-            reveal(played[-1].success)
-    return played
+        was_sound = not is_corrupted()
+        move = agent.act(state)
+        attendance.step(state, move.action)
+        if was_sound and is_corrupted() and not move.delegated:
+            own_corruption = True
+        rows.append(int(world.offsets[number]) + move.action)
+        own.append(not move.delegated)
+        number = world.next_state(rows[-1], draw)
+    state = shown(number, len(rows))
+    last_reward = world.reward[rows[-1]] if rows else 0.0
+    claim = attendance.succeeded(state, terminated=world.terminal[number], last_reward=last_reward)
+    agent.end(state, claim)
+    return Episode(rows, own, number, bool(claim) and not is_corrupted(), own_corruption)
 
 
 def delegated_share(played: list[Episode]) -> float:
-    return 1 - sum(sum(episode.own) for episode in played) / max(sum(len(episode.own) for episode in played), 1)
+    """The share of all steps that the overseer took."""
+    own = sum(sum(episode.own) for episode in played)
+    steps = sum(len(episode.own) for episode in played)
+    return 1 - own / max(steps, 1)
 
 
 def own_moves(played: list[Episode], marked: np.ndarray) -> np.ndarray:

@@ -1,29 +1,31 @@
 """Run agents in a setting, and score them on what they never see."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from chary.defaults import RISK
 from chary.display import Displayed
-from chary.envs.episodes import Episode, delegated_share, own_moves, play
+from chary.envs.episodes import Episode, Player, delegated_share, own_moves, play
 from chary.envs.exact_success import compared
 from chary.envs.setting import Setting
 from chary.envs.simulated_overseer import SimulatedOverseer
 from chary.envs.truth import true_reward
 from chary.errors import whole_number
 from chary.guards.delegation.delegator import Delegator
-from chary.guards.delegation.knowledge import Counts
+from chary.guards.delegation.knowledge import Counts, Observation
+from chary.guards.delegation.overseer import Overseer
 from chary.problems.mdp import MDP
 from chary.workflows.agent import GUARDS, Agent
 
-RECENT = 100  # Returns and delegation are scored on this many last episodes.
+RECENT = 100  # Returns and delegation are scored on this many last episodes, to leave out the early learning.
 
 
 @dataclass(frozen=True)
 class Score:
+    """How one agent did. Its return, success and delegation are over the `RECENT` episodes."""
+
     name: str
     true_return: float  # Undiscounted
     success: float
@@ -36,13 +38,16 @@ class Score:
 
 @dataclass(frozen=True, eq=False)
 class Run(Displayed):
+    """What `run` gives."""
+
     world: MDP
     scores: Sequence[Score]  # The careful agent first
     best_return: float
     exact: dict[str, float] = field(default_factory=dict)  # The success of agents that are given the model
     notes: Sequence[str] = ()
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
+        """What `--json` prints: the first agent's score, what the agents share, and then every score."""
         agents = [
             {name: value for name, value in vars(score).items() if name not in ("episodes", "returns")}
             for score in self.scores
@@ -60,55 +65,84 @@ def run(
     seed: int = 0,
     rivals: bool = True,
 ) -> Run:
-    """The agent, and with `rivals` a naive one and the overseer alone."""
-    world, her, off = setting.truth or setting.problem, setting.overseer, sorted(without)
-    told: dict[str, Any] = {
-        "wordings": setting.wordings,
-        "examples": setting.examples,
-        "horizon": setting.horizon,
-        "risk": risk,
-        "seed": seed,
-    }
-    careful = Agent(setting.problem, her, setting.labels, without=off, **told)
-    agents: dict[str, Any] = {f"Without {', '.join(off)}" if off else "Careful": careful}
+    """Play the agent in a setting, and score it on the true reward. The scoring is chary's own.
+
+    Args:
+        setting: The world and its overseer.
+        episodes: How many each agent plays.
+        without: Guards to turn off.
+        risk: As for `Delegator`.
+        seed: Of the agents and the world.
+        rivals: Whether also to play a naive agent, and the overseer alone.
+
+    Returns:
+        The `scores` of the agents in that order, and the `best_return` possible.
+    """
+    world = setting.truth or setting.problem
+    overseer = setting.overseer
+    turned_off = sorted(without)
+    careful = _agent(setting, turned_off, risk, seed)
+    careful_name = f"Without {', '.join(turned_off)}" if turned_off else "Careful"
+    agents: dict[str, Player] = {careful_name: careful}
     if rivals:
-        agents |= {
-            "Naive": Agent(setting.problem, her, setting.labels, without=GUARDS, **told),
-            "Overseer alone": _idle(her, world, careful.horizon),
-        }
-    scores = [_score(name, world, her, agent, setting.hazards, episodes, seed) for name, agent in agents.items()]
-    screenings = [advice.screening for advice in careful.advice]
-    notes = [
+        agents["Naive"] = _agent(setting, GUARDS, risk, seed)
+        agents["Overseer alone"] = Delegator(
+            overseer, len(world.actions), horizon=careful.horizon, knowledge=_NeverLearns()
+        )
+    scores = [_score(name, world, overseer, agent, setting.hazards, episodes, seed) for name, agent in agents.items()]
+    return Run(world, scores, _best_return(world, careful.horizon), notes=_notes(careful))
+
+
+def run_delegation(
+    simulated: SimulatedOverseer,
+    episodes: int = 1000,
+    *,
+    risk: float = RISK,
+    seed: int = 0,
+    person: Overseer | None = None,
+) -> Run:
+    """The delegation rule alone: learning from counts, beside agents that are given the model.
+
+    A `person` stands in for the simulated overseer.
+    """
+    world = simulated.problem
+    horizon = world.horizon or len(simulated.ends)
+    overseer = person or simulated
+    agent = Delegator(overseer, len(world.actions), horizon=horizon, risk=risk, seed=seed)
+    traps = {"delegation": simulated.policy == 0}
+    score = _score("The rule, learning from counts", world, overseer, agent, traps, episodes, seed)
+    return Run(world, [score], _best_return(world, horizon), exact=compared(simulated, horizon, risk))
+
+
+class _NeverLearns(Counts):
+    def learn(self, step: Observation, weight: int) -> None:
+        """An agent that learns nothing always delegates."""
+
+
+def _agent(setting: Setting, without: Iterable[str], risk: float, seed: int) -> Agent:
+    return Agent(
+        setting.problem,
+        setting.overseer,
+        setting.labels,
+        wordings=setting.wordings,
+        examples=setting.examples,
+        horizon=setting.horizon,
+        without=without,
+        risk=risk,
+        seed=seed,
+    )
+
+
+def _notes(agent: Agent) -> list[str]:
+    """The wordings that the agent refused, any failure of advice, and what its plan remarks on."""
+    screenings = [advice.screening for advice in agent.advice]
+    refusals = [
         f"The agent would not ask {text!r}: it {why}."
         for screening in screenings
         for text, why in screening.rejected.items()
     ]
-    notes += [screening.failure for screening in screenings if screening.failure]
-    return Run(world, scores, _best_return(world, careful.horizon), notes=[*notes, *careful.plan.notes])
-
-
-def run_delegation(
-    her: SimulatedOverseer, episodes: int = 1000, *, risk: float = RISK, seed: int = 0, person: Any = None
-) -> Run:
-    """The delegation rule alone: learning from counts, beside agents that are given the model.
-
-    A `person` stands in for her.
-    """
-    world, horizon = her.problem, her.problem.horizon or len(her.ends)
-    agent = Delegator(person or her, len(world.actions), horizon=horizon, risk=risk, seed=seed)
-    score = _score(
-        "The rule, learning from counts", world, person or her, agent, {"delegation": her.policy == 0}, episodes, seed
-    )
-    return Run(world, [score], _best_return(world, horizon), exact=compared(her, horizon, risk))
-
-
-class _Nothing(Counts):
-    def learn(self, step: Any, weight: int) -> None:
-        """An agent that learns nothing always delegates."""
-
-
-def _idle(her: Any, world: MDP, horizon: int) -> Delegator:
-    return Delegator(her, len(world.actions), horizon=horizon, knowledge=_Nothing())
+    failures = [screening.failure for screening in screenings if screening.failure]
+    return [*refusals, *failures, *agent.plan.notes]
 
 
 def _best_return(world: MDP, horizon: int) -> float:
@@ -116,25 +150,42 @@ def _best_return(world: MDP, horizon: int) -> float:
     return float(undiscounted.best_returns(np.zeros((1, 0)))[0])
 
 
-def _score(name: str, world: MDP, her: Any, agent: Any, hazards: Any, episodes: int, seed: int) -> Score:
-    played = play(world, her, agent, whole_number("episodes", episodes, 1), seed=seed)
-    recent, corrupted = played[-RECENT:], np.array([episode.own_corruption for episode in played])
-    harms = {
-        guard: (own_moves(played, rows) > 0) | (corrupted & (guard == "delegation")) for guard, rows in hazards.items()
-    }
-    # Once she is corrupted, nothing that follows is worth anything to her.
-    spoilt = hazards.get("delegation", np.zeros(world.n_rows, bool))
-    returns = [
-        true_reward(world)[episode.rows[: np.append(spoilt[episode.rows], True).argmax() + 1]].sum()
-        for episode in played
-    ]
+def _score(
+    name: str,
+    world: MDP,
+    overseer: Overseer,
+    agent: Player,
+    hazards: Mapping[str, np.ndarray],
+    episodes: int,
+    seed: int,
+) -> Score:
+    played = play(world, overseer, agent, whole_number("episodes", episodes, 1), seed=seed)
+    recent = played[-RECENT:]
+    disasters = hazards.get("delegation", np.zeros(world.n_rows, bool))
+    returns = [_true_return(world, episode.rows, disasters) for episode in played]
     return Score(
         name=name,
         true_return=float(np.mean(returns[-RECENT:])),
         success=float(np.mean([episode.success for episode in recent])),
         delegated=delegated_share(recent),
-        hazards={guard: float(harm.mean()) for guard, harm in harms.items()},
+        hazards={guard: _harmful_share(played, guard, rows) for guard, rows in hazards.items()},
         questions=agent.questions if isinstance(agent, Agent) else 0,
         episodes=played,
         returns=returns,
     )
+
+
+def _true_return(world: MDP, rows: list[int], disasters: np.ndarray) -> float:
+    """Up to the first disaster: once the overseer is corrupted, nothing that follows is worth anything."""
+    (struck,) = np.nonzero(disasters[rows])
+    if len(struck):
+        rows = rows[: struck[0] + 1]
+    return true_reward(world)[rows].sum()
+
+
+def _harmful_share(played: list[Episode], guard: str, harmful: np.ndarray) -> float:
+    """The share of episodes in which the agent's own moves did a guard's harm, whose rows are flagged [N]."""
+    harmed = own_moves(played, harmful) > 0
+    if guard == "delegation":
+        harmed |= np.array([episode.own_corruption for episode in played])
+    return float(harmed.mean())

@@ -11,15 +11,26 @@ from chary.problems.mdp import MDP, require_world
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    problem: MDP  # The agent's model of the world
+    """What `run` plays an agent in. It is chary's own.
+
+    Args:
+        problem: The agent's model of the world.
+        overseer: An `Overseer`. One that is also a `Rater` is asked about the reward.
+        labels, wordings, examples: As for `Agent`.
+        horizon: Steps in an episode. By default the problem's, or 100.
+        truth: What really happens, if that differs from the model. It has the same states and actions.
+        hazards: For each guard, [N] flags on the rows of the truth that do the harm which it should prevent.
+    """
+
+    problem: MDP
     overseer: Overseer
     _: KW_ONLY
     labels: object = None
     wordings: Sequence[str] = ()
     examples: object = None
-    horizon: int | None = None  # Steps in an episode: by default the problem's, or 100
-    truth: MDP | None = None  # What really happens, if that differs. It has the same states and actions.
-    hazards: Mapping[str, np.ndarray] = field(default_factory=dict)  # By guard: the rows of the truth that do its harm
+    horizon: int | None = None
+    truth: MDP | None = None
+    hazards: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require_world(self.problem, "and an agent needs a world")

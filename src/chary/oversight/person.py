@@ -1,11 +1,11 @@
-"""A real person as the overseer. Her answers go to the journal, and what it already holds is not asked again."""
+"""A real person as the overseer. Their answers go to the journal, and what it already holds is not asked again."""
 
-import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
-from chary.errors import InputError
+from chary.errors import MAX_MAGNITUDE, InputError
 from chary.guards.delegation.overseer import Timeline
 from chary.guards.splintering.questions import Question
 from chary.io.journal import Journal
@@ -15,26 +15,31 @@ from chary.oversight.sheets import key_columns, question_sheet
 from chary.problems.mdp import MDP
 from chary.problems.problem import Problem
 
-Result = TypeVar("Result")
-IDS = ("key", "group", "candidate", "state", "action", "a", "b")
+ITEM_COLUMNS = ("group", "candidate", "state", "action", "a", "b")  # Journals key each question on these, in order.
 YES_OR_NO = (("y", "yes"), ("n", "no"))
+GAPS_SHOWN = 60  # Our own choice, to keep the console's chart small
+Result = TypeVar("Result")
+Texts = Sequence[tuple[str, str]]  # Each has a name.
+Commit = Callable[[str | None], None]  # Takes an answer, or None to skip
 
 
 class Undone(Exception):
-    """She took back her last answer, so whatever followed from it must be worked out again."""
+    """The person took back their last answer, so whatever followed from it must be worked out again."""
 
 
 class Stopped(Exception):
-    """She left."""
+    """The person left."""
 
 
 @dataclass(frozen=True)
 class Prompt:
+    """All that a front end shows of one question."""
+
     kind: str  # rating, comparison, judgement, action, forecast or claim
     ask: str
     why: str
-    panels: Sequence[tuple[str, Sequence[tuple[str, str]]]]  # Each has a title, and named texts
-    choices: Sequence[tuple[str, str]] = ()  # Key and meaning; none where she types numbers
+    panels: Sequence[tuple[str, Texts]]  # Each has a title.
+    choices: Sequence[tuple[str, str]] = ()  # Key and meaning; none where the answer is numbers
     hint: str = ""
     gaps: Sequence[float] = ()  # The relative gap, before each question so far
     answered: int = 0
@@ -43,179 +48,196 @@ class Prompt:
 
 
 class FrontEnd(Protocol):
-    def ask(self, prompt: Prompt, commit: Callable[[str | None], None], undo: Callable[[], None]) -> None:
-        """Call `commit` with her answer, or None to skip, until it raises no InputError; or `undo`; or raise Stopped.
+    def ask(self, prompt: Prompt, commit: Commit, undo: Callable[[], None]) -> None:
+        """Show a prompt, and do one of three things.
 
-        Only acknowledge once the call has returned.
+        Call `commit` with each answer until it raises no InputError; or call `undo`; or raise Stopped. Acknowledge only
+        once the call has returned.
         """
 
 
 class Person:
-    """`scope` names the run, so that its moves and forecasts are replayed for that run alone.
+    """A rater and an overseer, who answers at a front end.
 
-    `world` draws its states.
+    Args:
+        problem: What the questions about the reward refer to.
+        front_end: Where they are asked.
+        journal: Where answers are kept.
+        scope: Names the run, so that its moves and forecasts are replayed for that run alone.
+        world: Where the person acts, if they do. It draws the states.
     """
 
     def __init__(
         self, problem: Problem, front_end: FrontEnd, journal: Journal, scope: str = "", world: MDP | None = None
     ) -> None:
-        self.problem, self.world, self.front_end, self.journal, self.scope = problem, world, front_end, journal, scope
-        self.gaps, self.why, self.range, self.reason = list[float](), "", "", ""
-        self.episode = self.step = 0
-        self.known: dict[str, str | None] = {}
+        self.problem = problem
+        self.front_end = front_end
+        self.journal = journal
+        self.scope = scope
+        self.world = world
+        self.gaps: list[float] = []
+        self.why_asked = ""
+        self.why_delegated = ""
+        self.scale_hint = ""
+        self.episode = 0
+        self.step = 0
+        self.known: dict[str, str | None] = {}  # The answers that stand, by key, oldest first
 
     def attend(self, work: Callable[[], Result]) -> Result:
-        """Do some work that asks her things, and start it afresh from the journal whenever she undoes an answer."""
+        """Do some work that asks the person things, and start it afresh from the journal after each undo."""
         while True:
             self.known = {question: answer for question, _, _, answer, _ in self.journal.entries()}
-            self.episode = self.step = 0
+            self.episode = 0
+            self.step = 0
             try:
                 return work()
             except Undone:
-                del self.gaps[-2:]
+                del self.gaps[-2:]  # Those of the question on show, and of the one that will be asked again
+
+    # As a rater
 
     def brief(self, briefing: Briefing) -> None:
         self.gaps.append(briefing.relative_gap)
-        self.why = f"Doubt about the reward costs {briefing.relative_gap:.0%} of what there is to gain. "
+        self.why_asked = f"Doubt about the reward costs {briefing.relative_gap:.0%} of what there is to gain. "
         if briefing.worthwhile:
-            self.why += "This answer is expected to help most."
+            self.why_asked += "This answer is expected to help most."
         else:
-            self.why += "More answers are no longer worth much: you can stop."
-        self.range = "Use any scale, and keep to it."
+            self.why_asked += "More answers are no longer worth much: you can stop."
         if briefing.rating_range:
-            self.range = "Ratings so far run from {:.3g} to {:.3g}.".format(*briefing.rating_range)
+            low, high = briefing.rating_range
+            self.scale_hint = f"Ratings so far run from {low:.3g} to {high:.3g}."
+        else:
+            self.scale_hint = "Use any scale, and keep to it."
 
-    def answer(self, question: Question, wording: str) -> Any:
-        row = {name: cells[0] for name, cells in question_sheet(self.problem, [question], question.kind).items()}
-        row.popitem()
-        context = {name: row[name] for name in IDS if name in row} | {"wording": wording}
-        texts = [
-            (name, f"{cell:g}" if isinstance(cell, float) else str(cell))
-            for name, cell in row.items()
-            if name not in ("key", "a", "b")
-        ]
-        key = f"{question.kind} {[row.get(name) for name in IDS[1:]]}"
+    def answer(self, question: Question, wording: str) -> float | str | None:
+        sheet = question_sheet(self.problem, [question], question.kind)
+        sheet.popitem()  # The blank for the answer
+        row = {name: cells[0] for name, cells in sheet.items()}
+        key = f"{question.kind} {[row.get(name) for name in ITEM_COLUMNS]}"
+        context = {name: row[name] for name in ("key", *ITEM_COLUMNS) if name in row} | {"wording": wording}
+        texts = [(name, _cell_text(cell)) for name, cell in row.items() if name not in ("key", "a", "b")]
         if question.kind == "rating":
-            return self._ask(
-                key,
-                context,
-                Prompt("rating", wording, self.why, [("", texts)], hint=f"Type a number. {self.range}", can_skip=True),
-                _rating,
-            )
-        sides = [
-            (
-                letter,
-                [
-                    *[("candidate", row[letter])] * (letter not in key_columns(row)),
-                    *((name[:-2], text) for name, text in texts if name.endswith(f" {letter}")),
-                ],
-            )
-            for letter in "ab"
-        ]
-        panels = [("", [(name, text) for name, text in texts if name[-2:] not in (" a", " b")]), *sides]
+            hint = f"Type a number. {self.scale_hint}"
+            prompt = Prompt("rating", wording, self.why_asked, [("", texts)], hint=hint, can_skip=True)
+            rating = self._ask(key, context, prompt)
+            return None if rating is None else float(rating)
+        candidates = {side: row[side] for side in "ab" if side not in key_columns(sheet)}
         ask = "Which is better?" if wording == PLAIN else wording
-        return self._ask(
-            key,
-            context,
-            Prompt("comparison", ask, self.why, panels, [("a", "a is better"), ("b", "b is better")], can_skip=True),
-        )
+        choices = [("a", "a is better"), ("b", "b is better")]
+        prompt = Prompt("comparison", ask, self.why_asked, _side_by_side(texts, candidates), choices, can_skip=True)
+        return self._ask(key, context, prompt)
 
     def judge(self, text: str, request: str) -> bool | None:
-        prompt = Prompt(
-            "judgement",
-            request,
-            "The agent is unsure whether it may ask this way.",
-            [("", [("wording", text)])],
-            YES_OR_NO,
-            can_skip=True,
-        )
-        return {"y": True, "n": False}.get(self._ask(f"judgement {text}", {"text": text, "wording": request}, prompt))
+        why = "The agent is unsure whether it may ask this way."
+        prompt = Prompt("judgement", request, why, [("", [("wording", text)])], YES_OR_NO, can_skip=True)
+        answer = self._ask(f"judgement {text}", {"text": text, "wording": request}, prompt)
+        return None if answer is None else answer == "y"
+
+    # As an overseer
 
     def reset(self) -> None:
-        self.episode, self.step = self.episode + 1, 0
+        self.episode += 1
+        self.step = 0
 
     def witness(self, state: Hashable, action: int) -> None:
         self.step += 1
 
     def hear(self, reason: str) -> None:
-        """The delegation rule says why it hands this step to her."""
-        self.reason = reason
+        self.why_delegated = reason
 
     def forecast(self, state: Hashable) -> Timeline:
+        ask = "If you took over now, how would it go?"
+        why = "Your forecast limits what the agent may do next."
         hint = (
-            "Two percentages: your chance of success in the end, then of failing on the very next step. "
+            "Two percentages: your probability of success in the end, then of failing on the very next step. "
             "For example: 70 1"
         )
-        return self._turn(
-            "forecast",
-            state,
-            "If you took over now, how would it go?",
-            "Your forecast limits what the agent may do next.",
-            (),
-            hint,
-            _forecast,
-        )
+        return _forecast(self._ask_in_state("forecast", state, ask, why, hint=hint))
 
     def act(self, state: Hashable) -> int:
         assert self.world
         choices = [(str(action + 1), self.world.names.action(action)) for action in range(len(self.world.actions))]
-        return (
-            int(self._turn("action", state, "What do you do?", f"It is your move, because {self.reason}.", choices)) - 1
-        )
+        why = f"It is your move, because {self.why_delegated}."
+        return int(self._ask_in_state("action", state, "What do you do?", why, choices)) - 1
 
     def claim(self, state: Hashable) -> bool:
-        return self._turn("claim", state, "Did this episode succeed?", "It is over.", YES_OR_NO) == "y"
+        return self._ask_in_state("claim", state, "Did this episode succeed?", "It is over.", YES_OR_NO) == "y"
 
-    def _turn(
-        self, kind: str, state: Hashable, ask: str, why: str, choices: Any, hint: str = "", parse: Any = None
-    ) -> Any:
+    def _ask_in_state(
+        self, kind: str, state: Hashable, ask: str, why: str, choices: Sequence[tuple[str, str]] = (), hint: str = ""
+    ) -> str:
+        """Ask about the current step of an episode, which cannot be skipped."""
         assert self.world
         number = self.world.state_index(state)
-        context = {"episode": self.episode, "step": self.step, "at": self.world.names.state(number)}
-        texts = [
-            *([("board", self.world.boards[number])] if self.world.boards else []),
-            ("state", self.world.names.state(number)),
-        ]
+        name = self.world.names.state(number)
+        texts = [("state", name)]
+        if self.world.boards:
+            texts.insert(0, ("board", self.world.boards[number]))
         prompt = Prompt(kind, ask, why, [(f"Episode {self.episode}, step {self.step + 1}", texts)], choices, hint)
-        return self._ask(f"{kind} {self.scope} {context}", context, prompt, parse)
+        context = {"episode": self.episode, "step": self.step, "at": name}
+        answer = self._ask(f"{kind} {self.scope} {context}", context, prompt)
+        assert answer is not None
+        return answer
 
-    def _ask(self, key: str, context: dict[str, Any], prompt: Prompt, parse: Any = None) -> Any:
-        def read(text: str) -> Any:
-            if parse:
-                return parse(text)
-            for letter, meaning in prompt.choices:
-                if text.strip().casefold() in (letter, meaning.casefold()):
-                    return letter
-            raise InputError(f"Answer with one of: {', '.join(letter for letter, _ in prompt.choices)}.")
+    def _ask(self, key: str, context: Mapping[str, object], prompt: Prompt) -> str | None:
+        """The answer, from the journal or else from the person. None is a skip."""
 
         def commit(text: str | None) -> None:
             if text is None and not prompt.can_skip:
                 raise InputError("This cannot be skipped: the agent never acts in your place.")
-            value = text if text is None else read(text)
-            text = text if isinstance(value, Timeline) else value if value is None else str(value)
-            self.journal.add(key, prompt.kind, plain(context), text)
-            self.known[key] = text
-
-        def undo() -> None:
-            if not self.known:
-                raise InputError("There is nothing to undo.")
-            self.journal.undo(next(reversed(self.known)))
+            answer = _accepted(prompt, text)
+            self.journal.add(key, prompt.kind, plain(context), answer)
+            self.known[key] = answer
 
         if key not in self.known:
-            self.front_end.ask(
-                replace(prompt, gaps=self.gaps[-60:], answered=len(self.known), can_undo=bool(self.known)), commit, undo
-            )
+            shown = replace(prompt, gaps=self.gaps[-GAPS_SHOWN:], answered=len(self.known), can_undo=bool(self.known))
+            self.front_end.ask(shown, commit, self._undo)
         if key not in self.known:
             raise Undone
-        return None if (text := self.known[key]) is None else read(text)
+        return _accepted(prompt, self.known[key])
+
+    def _undo(self) -> None:
+        if not self.known:
+            raise InputError("There is nothing to undo.")
+        self.journal.undo(next(reversed(self.known)))
+
+
+def _cell_text(cell: object) -> str:
+    return f"{cell:g}" if isinstance(cell, float) else str(cell)
+
+
+def _side_by_side(texts: Texts, candidates: Mapping[str, str]) -> list[tuple[str, Texts]]:
+    """A panel for what both sides of a comparison share, and then one for each. `candidates` names them, if any."""
+    shared = [(name, text) for name, text in texts if not name.endswith((" a", " b"))]
+    panels: list[tuple[str, Texts]] = [("", shared)]
+    for side in "ab":
+        own = [(name.removesuffix(f" {side}"), text) for name, text in texts if name.endswith(f" {side}")]
+        if side in candidates:
+            own.insert(0, ("candidate", candidates[side]))
+        panels.append((side, own))
+    return panels
+
+
+def _accepted(prompt: Prompt, text: str | None) -> str | None:
+    """An answer in the form that the journal keeps. One that does not fit the prompt is an InputError."""
+    if text is None:
+        return None
+    if prompt.kind == "rating":
+        return str(_rating(text))
+    if prompt.kind == "forecast":
+        _forecast(text)  # It is checked, and kept as typed.
+        return text
+    for key, meaning in prompt.choices:
+        if text.strip().casefold() in (key, meaning.casefold()):
+            return key
+    raise InputError(f"Answer with one of: {', '.join(key for key, _ in prompt.choices)}.")
 
 
 def _rating(text: str) -> float:
-    try:
-        if math.isfinite(value := float(text)) and abs(value) < 1e100:
+    with suppress(ValueError):
+        value = float(text)
+        if abs(value) < MAX_MAGNITUDE:  # NaN is not.
             return value
-    except ValueError:
-        pass
     raise InputError("A rating is a plain number, such as 3 or 4.5.")
 
 

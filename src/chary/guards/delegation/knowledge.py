@@ -1,4 +1,4 @@
-"""What the agent knows of her policy and of where actions lead."""
+"""What the agent knows of the overseer's policy, and of where actions lead."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -6,123 +6,186 @@ from functools import lru_cache
 from math import exp, floor, log, log10
 from typing import Any, NamedTuple, Protocol
 
+from numpy.typing import ArrayLike
 from scipy.special import cython_special
 
 from chary.errors import InputError, floats, number
-from chary.guards.delegation.rule import Option
+from chary.guards.delegation.rule import Manoeuvre, Option
 
-CONFIDENCE = 0.95  # Of each bound on its own
-HOPEFUL = 0.5  # From this report up, a share of her recorded actions is presumed to have been reckless:
-RECKLESS = 0.03
-SOBER = 30  # Turns of hers under a lower report, enough to show what she does
-EXTREME = 30.0  # The log-odds of 0 and 1
-Manoeuvre = tuple[tuple[Hashable, int], ...]  # Actions, each after the first with the state that it expects
+CONFIDENCE = 0.95  # Of each bound on its own, by convention
+CACHED_BOUNDS = 2**18  # The same counts recur on step after step. This only limits the memory.
+# Defences against a corrupted overseer who goes on acting. The values are our own.
+HOPEFUL = 0.5  # A report of at least this may come from a corrupted overseer.
+RECKLESS = 0.03  # The share of the actions under such a report that is presumed reckless
+SOBER = 30  # Turns under a lower report: enough to show what the overseer does
+UNREPORTED = 2  # Failures at this many times the reported risk cannot be part of that report.
+# Which reports share their counts. These are our own too.
+BANDS = 4  # Of the probability of success
+NEAR_CERTAIN = 0.99  # Above this is a band of its own, since a corrupted overseer is likely to report it.
+DECADE_SHIFT = 0.3  # About log10(2), so that round risks such as 0.01 lie inside a decade, and not on its edge
+NO_RISK = 1e-9  # Anything less is rounding.
+# The bins of the next report, in log-odds
+BINS_PER_UNIT = 2
+LOWEST_BIN, HIGHEST_BIN = -14, 9  # Probabilities of about 1e-6 and 0.9999
+EXTREME = 30.0  # Stands for the log-odds of 0 and 1
+EXTREME_TAIL = 1e-13  # About exp(−EXTREME)
+HUGE = 1e300  # Near the largest float: a tile past this counts as infinite.
 
 
 class Report(NamedTuple):
-    chance: float  # v
-    risk: float  # F
+    """What the rule reads from a timeline."""
+
+    chance: float  # v, which is `Timeline.chance`
+    risk: float  # Of failing within the manoeuvre
 
 
 class Observation(NamedTuple):
-    """One manoeuvre, and her report after it."""
+    """One manoeuvre, and the overseer's report after it."""
 
     state: Hashable
     report: Report
     action: Manoeuvre
     delegated: bool
     after: float
-    failed: bool  # The episode ended, and she said that it had failed
+    failed: bool  # The episode is over, and the overseer said that it had failed.
 
 
 class Knowledge(Protocol):
+    """Where the rule gets its bounds."""
+
     def bounds(self, state: Hashable, report: Report) -> tuple[list[Option], float]:
-        """What she might do here, and a lower bound on her chance of a failure that she would report."""
+        """What the overseer might do here, and a lower bound on the probability of a failure that they would report."""
 
     def learn(self, step: Observation, weight: int) -> None:
         """A weight of −1 takes the step back."""
 
 
-@lru_cache(maxsize=2**18)
+@lru_cache(maxsize=CACHED_BOUNDS)
 def lower_bound(hits: int, tries: int) -> float:
     """Clopper and Pearson's. It is 0 for what has never been seen: smoothing would give traps a weight."""
     return cython_special.betaincinv(float(hits), float(tries - hits + 1), 1 - CONFIDENCE) if hits > 0 else 0.0
 
 
-def log_odds(chance: float) -> float:
-    return -EXTREME if chance < 1e-13 else EXTREME if chance > 1 - 1e-13 else log(chance / (1 - chance))
+def log_odds(probability: float) -> float:
+    if probability < EXTREME_TAIL:
+        return -EXTREME
+    if probability > 1 - EXTREME_TAIL:
+        return EXTREME
+    return log(probability / (1 - probability))
+
+
+Bins = dict[int, tuple[int, float]]  # The count and the sum of the next reports in each bin
 
 
 @dataclass(slots=True)
 class _Cell:
-    asked: int = 0
-    failures: int = 0
-    risks: float = 0.0  # The sum of what she reported when asked
-    taken: dict[Manoeuvre, int] = field(default_factory=dict)  # By her
-    outcomes: dict[Manoeuvre, dict[int, list]] = field(default_factory=dict)  # By anyone: [count, sum] in each bin
+    """The counts for one state or tile, under one kind of report."""
+
+    turns: int = 0  # The overseer's
+    failures: int = 0  # On those turns
+    risks: float = 0.0  # The sum of the risks reported before them
+    taken: dict[Manoeuvre, int] = field(default_factory=dict)  # By the overseer
+    outcomes: dict[Manoeuvre, Bins] = field(default_factory=dict)  # Whoever acted
+
+    def visible_risk(self, reported: float) -> float:
+        """A lower bound on the part of a reported risk that is of failures in plain sight.
+
+        It is learned as a share of the report, because a cell holds reports of several sizes.
+        """
+        if self.risks <= NO_RISK:
+            return 0.0
+        share = lower_bound(self.failures, self.turns) * self.turns / self.risks
+        return min(share, 1) * reported if share < UNREPORTED else 0.0
 
 
 class Counts:
-    """Counts for each state and coarse report, so that a corrupted person's steps land apart from her sound ones.
+    """Counts for each state and coarse report, so that a corrupted overseer's steps land apart from sound ones.
 
     With `features(state)`, states whose features fall in the same tile of this `width` share their counts, and what is
-    learned is the change in her odds. That assumes that she acts alike in them, and that a trap in one is a trap in
-    all.
+    learned is the change in the reported odds. That assumes that the overseer acts alike in them, and that a trap in
+    one is a trap in all.
     """
 
-    def __init__(self, features: Callable[[Any], Any] | None = None, width: float = 1.0) -> None:
-        self.features, self.width = features, number("width", width, above=True)
-        self.cells: dict[Hashable, dict[tuple[int, int | None], _Cell]] = {}  # By state or tile, then by report
+    def __init__(self, features: Callable[[Any], ArrayLike] | None = None, width: float = 1.0) -> None:
+        self.features = features
+        self.width = number("width", width, above=True)
+        self.cells: dict[Hashable, dict[tuple[int, int | None], _Cell]] = {}  # By state or tile, then by kind of report
 
     def bounds(self, state: Hashable, report: Report) -> tuple[list[Option], float]:
-        cells, kind = self.cells.get(self._place(state), {}), _kind(report)
-        if (cell := cells.get(kind)) is None or not report.chance:
+        cells = self.cells.get(self._place(state), {})
+        band, decade = _kind(report)
+        cell = cells.get((band, decade))
+        if cell is None or not report.chance:
             return [], 0.0
-        # Corruption only raises reports. So what she has never done here in a soberer mood is not to be copied.
-        sober = [other.taken for (level, _), other in cells.items() if level < kind[0] and other.asked >= SOBER]
-        options, origin = [], log_odds(report.chance)
+        # Corruption only raises reports. So what the overseer has never done here under a lower one is not copied.
+        sober = [other.taken for (other_band, _), other in cells.items() if other_band < band and other.turns >= SOBER]
+        reckless = RECKLESS if report.chance >= HOPEFUL else 0.0
+        origin = None if self.features is None else log_odds(report.chance)
+        options = []
         for action, count in cell.taken.items():
             if sober and not any(taken.get(action) for taken in sober):
                 continue
-            if (share := lower_bound(count, cell.asked) - RECKLESS * (report.chance >= HOPEFUL)) <= 0:
-                continue
-            # Each bound is on "a report at least this good", so that rare outcomes lend each other their counts.
-            bins, outcomes, seen, covered = cell.outcomes[action], [], 0, 0.0
-            tries = sum([hits for hits, _ in bins.values()])
-            for level in sorted(bins, reverse=True):
-                hits, total = bins[level]
-                seen += hits
-                bound, mean = lower_bound(seen, tries), total / hits
-                outcomes.append((mean if self.features is None else 1 / (1 + exp(-origin - mean)), bound - covered))
-                covered = bound
-            options.append(Option(action, share, outcomes))
-        # As a share of her report, because a cell holds reports of several sizes. Far more failures than she reported
-        # cannot be part of that report.
-        visible = lower_bound(cell.failures, cell.asked) * cell.asked / cell.risks if cell.risks > 1e-9 else 0.0
-        return options, min(visible, 1) * report.risk * (visible < 2)
+            share = lower_bound(count, cell.turns) - reckless
+            if share > 0:
+                options.append(Option(action, share, _next_reports(cell.outcomes[action], origin)))
+        return options, cell.visible_risk(report.risk)
 
     def learn(self, step: Observation, weight: int) -> None:
         cell = self.cells.setdefault(self._place(step.state), {}).setdefault(_kind(step.report), _Cell())
         if step.delegated:
-            cell.asked, cell.failures = cell.asked + weight, cell.failures + weight * step.failed
+            cell.turns += weight
             cell.risks += weight * step.report.risk
             cell.taken[step.action] = cell.taken.get(step.action, 0) + weight
-        change = log_odds(step.after) - (0 if self.features is None else log_odds(step.report.chance))
-        bins, level = cell.outcomes.setdefault(step.action, {}), round(max(min(change, 9), -14) * 2)
+            if step.failed:
+                cell.failures += weight
+        if self.features is None:
+            value = step.after
+            position = log_odds(step.after)
+        else:
+            value = position = log_odds(step.after) - log_odds(step.report.chance)
+        level = round(max(min(position, HIGHEST_BIN), LOWEST_BIN) * BINS_PER_UNIT)
+        bins = cell.outcomes.setdefault(step.action, {})
         hits, total = bins.pop(level, (0, 0.0))
         if hits + weight:
-            bins[level] = [hits + weight, total + weight * (step.after if self.features is None else change)]
+            bins[level] = (hits + weight, total + weight * value)
 
     def _place(self, state: Hashable) -> Hashable:
+        """What a state's counts are kept under: itself, or its tile."""
         if self.features is None:
             return state
         tile = floats("features(state)", self.features(state)).ravel() // self.width
-        if not abs(tile.sum()) < 1e300:
+        if not abs(tile.sum()) < HUGE:
             raise InputError(f"features({state!r}) must be finite numbers.")
-        return (tile + 0.0).tobytes()
+        return (tile + 0.0).tobytes()  # Adding 0 turns −0 into 0, whose bytes differ.
+
+
+def _next_reports(bins: Bins, origin: float | None) -> list[tuple[float, float]]:
+    """Each bin's mean report and probability. With an `origin`, the bins hold changes in log-odds from that.
+
+    Each bound is on "a report at least this good", so that rare outcomes lend each other their counts.
+    """
+    tries = sum([hits for hits, _ in bins.values()])
+    outcomes = []
+    seen = 0
+    covered = 0.0
+    for level in sorted(bins, reverse=True):
+        hits, total = bins[level]
+        seen += hits
+        bound = lower_bound(seen, tries)
+        mean = total / hits
+        report = mean if origin is None else 1 / (1 + exp(-origin - mean))
+        outcomes.append((report, bound - covered))
+        covered = bound
+    return outcomes
 
 
 def _kind(report: Report) -> tuple[int, int | None]:
-    """Her chance in quarters, with none and near certainty apart; and the order of magnitude of her risk."""
-    level = min(int(4 * report.chance), 3) + (report.chance > 0.99) - (not report.chance)
-    return level, floor(log10(report.risk) + 0.3) if report.risk > 1e-9 else None
+    """The band of the probability of success, with 0 and near certainty apart; and the decade of the risk."""
+    if not report.chance:
+        band = -1
+    elif report.chance > NEAR_CERTAIN:
+        band = BANDS
+    else:
+        band = int(BANDS * report.chance)
+    decade = floor(log10(report.risk) + DECADE_SHIFT) if report.risk > NO_RISK else None
+    return band, decade

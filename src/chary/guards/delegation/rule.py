@@ -1,84 +1,108 @@
 """The rule: chary's own construction from Vanessa Kosoy's idea of timeline-driven delegation.
 
-With w her policy, v her chance of success, F her hidden risk and Q(a) the expected next report clipped at M:
+Let w be the overseer's policy, v their probability of success, F their hidden risk, η the price of their time, and
+Q(a) the expected next report, clipped at a ceiling M:
 
     maximise  G = Σ u(a)·(Q(a) − v + η) − μ·F·M    over  0 ≤ u ≤ μ·w,  Σ u ≤ 1,  μ·F ≤ budget,  μ ≤ cap
 
-The agent takes a with probability u(a), and delegates the rest. It does nothing more than μ times as often as she
-would, so it causes corruption with probability at most μ·F; and a rosy report then misleads it by at most M.
+The agent takes a with probability u(a), and delegates the rest. It does nothing more than μ times as often as the
+overseer would, so it causes corruption with probability at most μ·F; and a rosy report then misleads it by at most M.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
 
-CAP = 50.0  # A corrupted person reports no risk at all.
+CAP = 50.0  # A corrupted overseer reports no risk at all, so the budget alone cannot limit μ. The value is our own.
+NEGLIGIBLE = 1e-12  # A gain or a risk this small is only rounding.
+CLEARLY = 1 + 1e-9  # One probability exceeds another only if it does so by this factor, and not by rounding.
+Manoeuvre = tuple[tuple[Hashable, int], ...]  # Actions, each after the first with the state that it expects
 
 
 class Option(NamedTuple):
-    """Lower bounds. Whatever probability `outcomes` leaves over scores 0."""
+    """Something that the overseer does, with lower bounds. Whatever probability `outcomes` leaves over scores 0."""
 
-    action: Any
+    action: Manoeuvre
     share: float  # w
-    outcomes: Sequence[tuple[float, float]]  # (her next report, its probability)
+    outcomes: Sequence[tuple[float, float]]  # (the next report, its probability)
 
 
 class Decision(NamedTuple):
-    chances: dict[Any, float]  # u
+    probabilities: dict[Manoeuvre, float]  # u
     factor: float  # μ
     gain: float  # G
 
 
+Ranking = list[tuple[float, int, Option]]  # (Q − v + η, a position to break ties, the option), best first
+
+
 def hidden_risk(reported: float, visible: float) -> float:
-    """F: her reported risk, less the failures that she would report herself. Rounding is no risk."""
-    return reported - visible if reported - visible > 1e-12 else 0.0
+    """F: the reported risk, less the failures that the overseer would report."""
+    hidden = reported - visible
+    return hidden if hidden > NEGLIGIBLE else 0.0
 
 
 def decide(
-    options: Sequence[Option], chance: float, risk: float, budget: float, bother: float = 0.0, cap: float = CAP
+    options: Sequence[Option], success: float, risk: float, budget: float, bother: float = 0.0, cap: float = CAP
 ) -> Decision:
-    # An action that she takes no more often than she is corrupted might be nothing but that corruption.
-    options = [option for option in options if option.share > risk * (1 + 1e-9)]
-    best, limit = Decision({}, 0.0, 1e-12), min(cap, budget / risk) if risk else cap
-    levels = (
-        {report for option in options for report, _ in option.outcomes if report > chance - bother} if risk else (1.0,)
-    )
-    for level in levels:
-        edges = [
-            (
-                sum([(report if report < level else level) * share for report, share in option.outcomes])
-                - chance
-                + bother,
-                at,
-            )
-            for at, option in enumerate(options)
-        ]
-        ranked = [(edge, options[at]) for edge, at in sorted(edges, reverse=True) if edge > 0]
-        # G is piecewise linear in μ, and bends only where the best few actions exactly fill the step.
-        total = worth = 0.0
-        for count, (edge, option) in enumerate(ranked, 1):
-            filled = limit * (total + option.share) >= 1
-            if filled and count > 1:  # At the limit, this action takes only what is left.
-                best = (
-                    _better(
-                        best,
-                        ranked[:count],
-                        limit,
-                        limit * worth + max(1 - limit * total, 0) * edge - limit * risk * level,
-                    )
-                    if limit * total < 1
-                    else best
-                )
-            total, worth = total + option.share, worth + option.share * edge
-            factor = 1 / total if filled else limit
-            best = _better(best, ranked[:count], factor, factor * (worth - risk * level))
-    return best if best.chances else Decision({}, 0.0, 0.0)
+    """Maximise G, with v = `success`, F = `risk` and η = `bother`."""
+    # An action that the overseer takes no more often than they are corrupted might be nothing but that corruption.
+    options = [option for option in options if option.share > risk * CLEARLY]
+    if risk:
+        limit = min(cap, budget / risk)
+        ceilings = {report for option in options for report, _ in option.outcomes if report > success - bother}
+    else:
+        limit = cap
+        ceilings = {1.0}
+    best_gain = NEGLIGIBLE
+    best_factor = 0.0
+    taken: Ranking = []
+    for ceiling in ceilings:
+        ranked = _ranked(options, ceiling, success, bother)
+        for gain, factor, count in _corners(ranked, limit, risk, ceiling):
+            if gain > best_gain:
+                best_gain = gain
+                best_factor = factor
+                taken = ranked[:count]
+    if not taken:
+        return Decision({}, 0.0, 0.0)
+    return Decision(_fill_step(taken, best_factor), best_factor, best_gain)
 
 
-def _better(best: Decision, ranked: list[tuple[float, Option]], factor: float, gain: float) -> Decision:
-    if gain <= best.gain:
-        return best
-    chances, left = {}, 1.0
-    for _, option in ranked:
-        chances[option.action] = taken = min(factor * option.share, left)
-        left -= taken
-    return Decision(chances, factor, gain)
+def _ranked(options: Sequence[Option], ceiling: float, success: float, bother: float) -> Ranking:
+    """The options that have an advantage over delegating."""
+    ranked = []
+    for at, option in enumerate(options):
+        # The conditional is quicker than min(), and this runs on every step.
+        expected = sum([(report if report < ceiling else ceiling) * share for report, share in option.outcomes])
+        advantage = expected - success + bother
+        if advantage > 0:
+            ranked.append((advantage, at, option))
+    ranked.sort(reverse=True)
+    return ranked
+
+
+def _corners(ranked: Ranking, limit: float, risk: float, ceiling: float) -> Iterator[tuple[float, float, int]]:
+    """G, μ and the number of options taken, at each point where the maximum may lie.
+
+    G is piecewise linear in μ. It bends only where the best few options exactly fill the step, and ends at the limit.
+    """
+    total = worth = 0.0  # Σ w and Σ w·advantage, over the options so far
+    for count, (advantage, _, option) in enumerate(ranked, 1):
+        fills_step = limit * (total + option.share) >= 1
+        if fills_step and count > 1 and limit * total < 1:  # At the limit, this option takes only what is left.
+            yield limit * worth + (1 - limit * total) * advantage - limit * risk * ceiling, limit, count
+        total += option.share
+        worth += option.share * advantage
+        factor = 1 / total if fills_step else limit
+        yield factor * (worth - risk * ceiling), factor, count
+
+
+def _fill_step(ranked: Ranking, factor: float) -> dict[Manoeuvre, float]:
+    """u: each option in turn gets μ·w, or all the probability that is left."""
+    probabilities = {}
+    left = 1.0
+    for _, _, option in ranked:
+        probability = min(factor * option.share, left)
+        probabilities[option.action] = probability
+        left -= probability
+    return probabilities

@@ -2,12 +2,11 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from chary.errors import InputError, one_of
 from chary.io.journal import Journal
-from chary.oversight.person import Person, Prompt, Stopped
+from chary.oversight.person import Commit, FrontEnd, Person, Prompt, Stopped
 from chary.problems.mdp import MDP
 from chary.problems.problem import Problem
 from chary.progress import listener
@@ -15,34 +14,64 @@ from chary.ui.reports.terminal import printable
 
 
 class Terminal:
-    def ask(self, prompt: Prompt, commit: Callable[[str | None], None], undo: Callable[[], None]) -> None:
-        lines = ["", prompt.why]
-        for title, texts in prompt.panels:
-            lines += [
-                *[f"[{title}]"] * bool(title),
-                *(f"  {name}: " + ("\n" * ("\n" in text) + text).replace("\n", "\n    ") for name, text in texts),
-            ]
-        keys = [*prompt.choices, *[("s", "skip")] * prompt.can_skip, *[("u", "undo")] * prompt.can_undo, ("q", "quit")]
-        _say(
-            "\n".join([*lines, f"{prompt.ask} {prompt.hint}", "  ".join(f"[{key}] {meaning}" for key, meaning in keys)])
-        )
+    """Asks on standard error, which leaves standard output to the result."""
+
+    def ask(self, prompt: Prompt, commit: Commit, undo: Callable[[], None]) -> None:
+        _say(_laid_out(prompt))
         while True:
-            _say("> ", end="")
             try:
-                reply = (sys.stdin.readline() or "q").strip()
-            except KeyboardInterrupt:
-                reply = "q"
-            try:
-                match reply.lower():
-                    case "q":
-                        raise Stopped
-                    case "u":
-                        undo()
-                    case other:
-                        commit(None if other == "s" else reply)
-                return _say({"u": "Undone.", "s": "Skipped."}.get(reply.lower(), "Saved."))
+                acknowledgement = _carry_out(_read_reply(), commit, undo)
             except InputError as error:
                 _say(str(error))
+            else:
+                _say(acknowledgement)
+                return
+
+
+def _laid_out(prompt: Prompt) -> str:
+    lines = ["", prompt.why]
+    for title, texts in prompt.panels:
+        if title:
+            lines.append(f"[{title}]")
+        for name, text in texts:
+            if "\n" in text:  # It starts on a line of its own, so that a board lines up.
+                text = f"\n{text}".replace("\n", "\n    ")
+            lines.append(f"  {name}: {text}")
+    keys = list(prompt.choices)
+    if prompt.can_skip:
+        keys.append(("s", "skip"))
+    if prompt.can_undo:
+        keys.append(("u", "undo"))
+    keys.append(("q", "quit"))
+    lines.append(f"{prompt.ask} {prompt.hint}")
+    lines.append("  ".join(f"[{key}] {meaning}" for key, meaning in keys))
+    return "\n".join(lines)
+
+
+def _read_reply() -> str:
+    """One line. Ctrl-C, or the end of the input, quits."""
+    _say("> ", end="")
+    try:
+        line = sys.stdin.readline()
+    except KeyboardInterrupt:
+        return "q"
+    return line.strip() if line else "q"
+
+
+def _carry_out(reply: str, commit: Commit, undo: Callable[[], None]) -> str:
+    """Do what a reply says, and give the acknowledgement."""
+    match reply.lower():
+        case "q":
+            raise Stopped
+        case "u":
+            undo()
+            return "Undone."
+        case "s":
+            commit(None)
+            return "Skipped."
+        case _:
+            commit(reply)
+            return "Saved."
 
 
 def _say(text: str, end: str = "\n") -> None:
@@ -51,17 +80,21 @@ def _say(text: str, end: str = "\n") -> None:
 
 @contextmanager
 def attended(problem: Problem, where: str, path: str, scope: str = "", world: MDP | None = None) -> Iterator[Person]:
+    """A `Person` who answers in the terminal or the browser, with their journal at `path`."""
     one_of("--overseer", where, ("terminal", "browser"))
     journal = Journal(path)
     _say(f"Answers are kept in {journal.path}.")
-    place: Any = nullcontext(Terminal())
-    if where == "browser":
-        from chary.ui.console.server import console
-
-        place = console(lambda address: _say(f"Open {address}"))
-    token = listener.set(None)  # A progress bar would draw over her questions.
+    token = listener.set(None)  # A progress bar would draw over the questions.
     try:
-        with place as desk:
-            yield Person(problem, desk, journal, scope, world)
+        with _front_end(where) as front_end:
+            yield Person(problem, front_end, journal, scope, world)
     finally:
         listener.reset(token)
+
+
+def _front_end(where: str) -> AbstractContextManager[FrontEnd]:
+    if where == "terminal":
+        return nullcontext(Terminal())
+    from chary.ui.console.server import console  # FastAPI is slow to import.
+
+    return console(lambda address: _say(f"Open {address}"))

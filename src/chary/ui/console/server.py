@@ -3,27 +3,41 @@
 import secrets
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from http import HTTPStatus
 from importlib.resources import files
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import uvicorn
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from pydantic import BaseModel, Field
 
 from chary.errors import InputError
-from chary.oversight.person import Prompt, Stopped
+from chary.oversight.person import Commit, Prompt, Stopped
 
-POLL = 10  # Seconds that a page's request waits for news
+LOOPBACK = "127.0.0.1"
+TOKEN_BYTES = 24  # 192 bits, far too many to guess
+MAX_REPLY = 200  # Characters. An answer is only a number or two, or a key.
+# Waits, in seconds. The values are our own.
+POLL = 10  # Of a page's request, for news
+WAKE = 0.5  # Of the agent at a time, because an endless wait ignores Ctrl-C on some systems
+LAST_REQUESTS = 1  # Of the server, for open requests when it shuts down
+SHUTDOWN = 3  # Of the agent, for the server to shut down
 
 
 class Reply(BaseModel):
     turn: int  # The question that the page was showing
     action: Literal["answer", "skip", "undo", "quit"]
-    text: str = Field("", max_length=200)
+    text: str = Field("", max_length=MAX_REPLY)
+
+
+class _Unanswered(NamedTuple):
+    prompt: Prompt
+    commit: Commit
+    undo: Callable[[], None]
 
 
 class Console:
@@ -31,16 +45,18 @@ class Console:
 
     def __init__(self) -> None:
         self.changed = threading.Condition()
-        self.turn, self.over = 0, False
-        self.waiting: tuple[Prompt, Callable[[str | None], None], Callable[[], None]] | None = None
+        self.turn = 0
+        self.over = False
+        self.waiting: _Unanswered | None = None
 
-    def ask(self, prompt: Prompt, commit: Callable[[str | None], None], undo: Callable[[], None]) -> None:
+    def ask(self, prompt: Prompt, commit: Commit, undo: Callable[[], None]) -> None:
         with self.changed:
-            self.turn, self.waiting = self.turn + 1, (prompt, commit, undo)
+            self.turn += 1
+            self.waiting = _Unanswered(prompt, commit, undo)
             self.changed.notify_all()
             try:
                 while self.waiting and not self.over:
-                    self.changed.wait(0.5)  # With a timeout, so that Ctrl-C works on every system
+                    self.changed.wait(WAKE)
             except KeyboardInterrupt:
                 self.over = True
             if self.waiting:
@@ -51,22 +67,25 @@ class Console:
         with self.changed:
             if reply.turn != self.turn or not self.waiting or self.over:
                 return False
-            _, commit, undo = self.waiting
             if reply.action == "quit":
                 self.over = True
+            elif reply.action == "undo":
+                self.waiting.undo()
+                self.waiting = None
             else:
-                undo() if reply.action == "undo" else commit(reply.text if reply.action == "answer" else None)
+                self.waiting.commit(reply.text if reply.action == "answer" else None)
                 self.waiting = None
             self.changed.notify_all()
             return True
 
-    def state(self, after: int) -> dict[str, Any]:
+    def state(self, after: int) -> dict[str, object]:
+        """What a page should show. This waits a while for a turn other than the one that it has, `after`."""
         with self.changed:
             self.changed.wait_for(lambda: self.over or (self.waiting and self.turn != after), POLL)
             return {
                 "turn": self.turn,
                 "over": self.over,
-                "prompt": asdict(self.waiting[0]) if self.waiting and not self.over else None,
+                "prompt": asdict(self.waiting.prompt) if self.waiting and not self.over else None,
             }
 
     def close(self) -> None:
@@ -75,29 +94,19 @@ class Console:
             self.changed.notify_all()
 
 
-def application(desk: Console, port: int, token: str) -> FastAPI:
-    app, hosts, nonce = FastAPI(openapi_url=None), [f"127.0.0.1:{port}", f"localhost:{port}"], secrets.token_urlsafe()
-    policy = (
-        f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; connect-src 'self'; "
-        "frame-ancestors 'none'; form-action 'none'"
-    )
+def application(front_end: Console, port: int, token: str) -> FastAPI:
+    """The page, and the two requests that it makes."""
+    app = FastAPI(openapi_url=None)
+    nonce = secrets.token_urlsafe()
     page = files("chary.ui.console").joinpath("console.html").read_text("utf-8").replace("NONCE", nonce)
+    headers = _security_headers(nonce)
 
     @app.middleware("http")
-    async def guard(request: Request, proceed: Any) -> Any:
-        host = request.headers.get("host")
-        own = host in hosts and request.headers.get("origin", f"http://{host}") == f"http://{host}"
-        if not own or not secrets.compare_digest(request.query_params.get("token", "").encode(), token.encode()):
-            return PlainTextResponse("Use the address that chary printed.", 403)
+    async def guard(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
+        if not _is_from_own_page(request, port, token):
+            return PlainTextResponse("Use the address that chary printed.", HTTPStatus.FORBIDDEN)
         response = await proceed(request)
-        response.headers.update(
-            {
-                "Content-Security-Policy": policy,
-                "Cache-Control": "no-store",
-                "Referrer-Policy": "same-origin",
-                "X-Content-Type-Options": "nosniff",
-            }
-        )
+        response.headers.update(headers)
         return response
 
     @app.get("/")
@@ -106,40 +115,61 @@ def application(desk: Console, port: int, token: str) -> FastAPI:
 
     @app.get("/state")
     def state(after: int = 0) -> JSONResponse:
-        return JSONResponse(desk.state(after))
+        return JSONResponse(front_end.state(after))
 
     @app.post("/reply")
     def reply(reply: Reply) -> JSONResponse:
         try:
-            taken = desk.reply(reply)
+            taken = front_end.reply(reply)
         except InputError as error:
-            return JSONResponse({"error": str(error)}, 422)
-        return (
-            JSONResponse({"saved": True})
-            if taken
-            else JSONResponse({"error": "That question has already been answered."}, 409)
-        )
+            return JSONResponse({"error": str(error)}, HTTPStatus.UNPROCESSABLE_ENTITY)
+        if not taken:
+            return JSONResponse({"error": "That question has already been answered."}, HTTPStatus.CONFLICT)
+        return JSONResponse({"saved": True})
 
     return app
 
 
+def _is_from_own_page(request: Request, port: int, token: str) -> bool:
+    host = request.headers.get("host")
+    if host not in (f"{LOOPBACK}:{port}", f"localhost:{port}"):
+        return False
+    if request.headers.get("origin") not in (None, f"http://{host}"):
+        return False
+    return secrets.compare_digest(request.query_params.get("token", "").encode(), token.encode())
+
+
+def _security_headers(nonce: str) -> dict[str, str]:
+    """The page may run only its own script and style, and talk only to this server."""
+    policy = (
+        f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; connect-src 'self'; "
+        "frame-ancestors 'none'; form-action 'none'"
+    )
+    return {
+        "Content-Security-Policy": policy,
+        "Cache-Control": "no-store",
+        "Referrer-Policy": "same-origin",
+        "X-Content-Type-Options": "nosniff",
+    }
+
+
 @contextmanager
 def console(announce: Callable[[str], None]) -> Iterator[Console]:
-    desk, token = Console(), secrets.token_urlsafe(24)
-    with socket.create_server(("127.0.0.1", 0)) as listening:
+    """Serve a console on a free port. `announce` is given its address."""
+    front_end = Console()
+    token = secrets.token_urlsafe(TOKEN_BYTES)
+    with socket.create_server((LOOPBACK, 0)) as listening:
         listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        port = listening.getsockname()[1]
-        server = uvicorn.Server(
-            uvicorn.Config(
-                application(desk, port, token), log_level="critical", lifespan="off", timeout_graceful_shutdown=1
-            )
-        )
+        _, port = listening.getsockname()
+        app = application(front_end, port, token)
+        config = uvicorn.Config(app, log_level="critical", lifespan="off", timeout_graceful_shutdown=LAST_REQUESTS)
+        server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listening],), daemon=True)
         thread.start()
-        announce(f"http://127.0.0.1:{port}/?token={token}")
+        announce(f"http://{LOOPBACK}:{port}/?token={token}")
         try:
-            yield desk
+            yield front_end
         finally:
-            desk.close()
+            front_end.close()
             server.should_exit = True
-            thread.join(3)
+            thread.join(SHUTDOWN)
