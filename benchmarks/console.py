@@ -18,29 +18,45 @@ import pandas as pd
 
 from chary.io.journal import Journal
 
+LONGEST_LIFE = 0.3  # Seconds before a kill: time for a few answers
+
+
+def answer_until_killed(process, client, truth, life, saved, waits):
+    """Add each acknowledged item to `saved`, and each wait for the next question to `waits`."""
+    address = next(line.split()[1] for line in process.stderr if line.startswith("Open"))
+    root, token = address.split("/?")
+    state = client.get(f"{root}/state?{token}").json()
+    threading.Timer(life, process.kill).start()
+    while True:
+        began = time.perf_counter()
+        _, texts = state["prompt"]["panels"][0]
+        item = tuple(text for _, text in texts)
+        assert item not in saved, "asked twice"
+        reply = {"turn": state["turn"], "action": "answer", "text": truth[item]}
+        assert client.post(f"{root}/reply?{token}", json=reply).json()["saved"]
+        saved.add(item)
+        state = client.get(f"{root}/state?{token}&after={state['turn']}").json()
+        waits.append(time.perf_counter() - began)
+
 
 def main(folder, kills=100):
-    tables, rng, waits, saved, lost = Path(folder, "tables").resolve(), random.Random(0), [], {}, 0
+    tables = Path(folder, "tables").resolve()
     truth = pd.read_csv(tables / "hanna-labels.csv", dtype=str).set_index(["group", "candidate"])["label"]
-    line = [sys.executable, "-m", "chary", "ask", tables / "hanna.csv", "--labels", tables / "hanna-labels-40.csv"]
+    rng = random.Random(0)
+    saved = set()
+    waits = []
+    lost = 0
     with tempfile.TemporaryDirectory() as scratch, httpx.Client(trust_env=False, timeout=30) as client:
+        journal = Path(scratch, "journal")
+        command = [sys.executable, "-m", "chary", "ask", tables / "hanna.csv"]
+        command += ["--labels", tables / "hanna-labels-40.csv", "--overseer", "browser", "--journal", journal]
         for _ in range(int(kills)):
-            options = ["--overseer", "browser", "--journal", journal := Path(scratch, "journal")]
             with (
-                subprocess.Popen(line + options, stderr=subprocess.PIPE, text=True) as process,
+                subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process,
                 suppress(httpx.TransportError),
             ):
-                root, token = next(said.split()[1] for said in process.stderr if said.startswith("Open")).split("/?")
-                state = client.get(f"{root}/state?{token}").json()
-                threading.Timer(rng.random() * 0.3, process.kill).start()
-                while True:
-                    began, ids = time.perf_counter(), tuple(text for _, text in state["prompt"]["panels"][0][1])
-                    assert ids not in saved, "asked twice"
-                    reply = {"turn": state["turn"], "action": "answer", "text": truth[ids]}
-                    saved[ids] = client.post(f"{root}/reply?{token}", json=reply).json()["saved"]
-                    state = client.get(f"{root}/state?{token}&after={state['turn']}").json()
-                    waits.append(time.perf_counter() - began)
-            lost += len(set(saved) - {(row["group"], row["candidate"]) for row in Journal(journal).labels()})
+                answer_until_killed(process, client, truth, rng.random() * LONGEST_LIFE, saved, waits)
+            lost += len(saved - {(row["group"], row["candidate"]) for row in Journal(journal).labels()})
     print(f"{kills} kills, {len(saved)} acknowledged answers, {lost} lost")
     print(f"From an answer to the next question: median {np.median(waits):.3f} s, worst {max(waits):.3f} s")
 

@@ -34,6 +34,7 @@ def browser():
 
 @contextmanager
 def serving(folder, line):
+    """Run a command with the browser console. Gives the console's address, and the process."""
     command = [sys.executable, "-m", "chary", *line.split(), "--overseer", "browser", "--journal", "j"]
     with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -75,9 +76,10 @@ def test_the_console_refuses_strangers_and_takes_one_reply_a_turn(tmp_path):
         assert len(Journal(tmp_path / "j").labels()) == 1
 
 
-def test_she_rates_skips_and_undoes_from_the_keyboard_in_two_tabs(browser, tmp_path, table):
+def test_a_person_rates_skips_and_undoes_from_the_keyboard_in_two_tabs(browser, tmp_path, table):
     with serving(tmp_path, "ask t.csv") as (address, process):
-        page, other = browser.new_page(), browser.new_page()
+        page = browser.new_page()
+        other = browser.new_page()
         for tab in (page, other):
             tab.goto(address)
             expect(tab.locator("dd").last).to_have_text(HOSTILE, timeout=30_000)
@@ -92,7 +94,7 @@ def test_she_rates_skips_and_undoes_from_the_keyboard_in_two_tabs(browser, tmp_p
     assert [row["label"] for row in Journal(tmp_path / "j").labels()] == ["2.5", "-1.0"]
 
 
-def test_she_forecasts_and_acts_on_a_board(browser, tmp_path):
+def test_a_person_forecasts_and_acts_on_a_board(browser, tmp_path):
     with serving(tmp_path, "run household --without splintering") as (address, _):
         page = browser.new_page()
         page.goto(address)
@@ -106,7 +108,8 @@ def test_she_forecasts_and_acts_on_a_board(browser, tmp_path):
 def test_a_report_is_offline_keeps_text_as_text_and_fits_a_narrow_screen(browser, run, tmp_path, table):
     run("audit t.csv --report audit.html")
     run("plan box --report plan.html")
-    page, requests = browser.new_page(viewport={"width": 380, "height": 700}), []
+    page = browser.new_page(viewport={"width": 380, "height": 700})
+    requests = []
     page.on("request", lambda request: requests.append(request.url))
     page.goto((tmp_path / "audit.html").as_uri())
     assert (page.locator("svg").count(), page.locator("img, b").count(), len(requests)) == (4, 0, 1)
@@ -117,14 +120,14 @@ def test_a_report_is_offline_keeps_text_as_text_and_fits_a_narrow_screen(browser
 
 
 def test_results_show_themselves_in_a_notebook():
-    problem, process = chary.load("answers"), chary.load("parents")
+    problem = chary.load("answers")
     belief = chary.learn(problem)
     results = [
         chary.audit(chary.load("box")),
         chary.plan(problem, belief),
         chary.plan(chary.load("box")),
         chary.splintering(problem, belief),
-        chary.rigging(process),
+        chary.rigging(chary.load("parents")),
         chary.run(household(), 3),
     ]
     for result in results:

@@ -32,7 +32,7 @@ def test_comparisons_reach_the_labels(run, source):
     assert "2 comparisons" in run(f"audit {source} --labels j")
 
 
-def test_a_run_resumes_where_she_left_it(run):
+def test_a_run_resumes_where_the_person_left_it(run):
     line = "run deadline --overseer terminal --journal j --episodes 1 --json"
     assert run(line, input="10 1\nwork\ns\n10 1\n")["stopped"]
     assert run(line, input="4\nn\n")["success"] == 0
@@ -53,7 +53,8 @@ def test_other_files_are_not_taken_for_journals(run):
 
 
 def test_killing_the_process_loses_no_acknowledged_answer(tmp_path):
-    rng, acknowledged = random.Random(0), set()
+    rng = random.Random(0)
+    acknowledged = set()
     for attempt in range(4):
         command = [sys.executable, "-m", "chary", *ASK.split()]
         with subprocess.Popen(

@@ -26,16 +26,14 @@ EXAMPLES = [
 
 
 class Person:
-    """She values x0. A wording may sway her towards or against x1."""
+    """A rater who values x0, and whom a wording may sway towards or against x1."""
 
     def __init__(self, columns, sway, admits=()):
-        self.columns, self.sway, self.admits, self.rng, self.heard = (
-            columns,
-            sway,
-            admits,
-            np.random.default_rng(0),
-            set(),
-        )
+        self.columns = columns
+        self.sway = sway
+        self.admits = admits  # The wordings that this rater calls manipulative
+        self.rng = np.random.default_rng(0)
+        self.heard = set()
 
     def expect(self, question, wording):
         (row,) = question.rows[0]
@@ -79,7 +77,7 @@ def test_a_wording_that_slips_past_the_screen_is_caught_by_its_answers():
     assert advice.belief.mean[1] == pytest.approx(0, abs=0.1)
 
 
-def test_where_every_wording_sways_her_it_stops_and_keeps_both_conclusions(tmp_path):
+def test_where_every_wording_sways_the_rater_it_stops_and_keeps_both_conclusions(tmp_path):
     advice, _ = consult({NEUTRAL[0]: 1.5, NEUTRAL[1]: -1.5})
     assert advice.failed and len(advice.answers) < 40
     assert np.mean(advice.belief.weights[:, 1] > 0.7) == pytest.approx(0.5, abs=0.1)

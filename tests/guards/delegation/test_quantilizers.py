@@ -22,7 +22,10 @@ def test_five_draws_make_one_percent_nearly_five():
 @given(seeds)
 def test_best_of_n_equals_enumeration_and_both_keep_their_bounds(seed):
     rng = np.random.default_rng(seed)
-    scores, base, q, expected = rng.integers(3, size=4), rng.dirichlet(np.ones(4)), rng.uniform(0.01, 1), np.zeros(4)
+    scores = rng.integers(3, size=4)
+    base = rng.dirichlet(np.ones(4))
+    q = rng.uniform(0.01, 1)
+    expected = np.zeros(4)
     for draws in product(range(4), repeat=3):
         expected[max(draws, key=scores.__getitem__)] += base[list(draws)].prod()
     assert chary.best_of(scores, base, 3) == pytest.approx(expected)
@@ -36,9 +39,8 @@ def test_bad_input_is_refused(arguments):
 
 
 def test_the_command_draws_from_the_safe_share_of_the_base(run):
-    pd.DataFrame({"group": np.arange(600) // 3, "rm": [3, 2, 1] * 200, "p": [0.05, 0.5, 0.45] * 200}).to_csv(
-        "t.csv", index=False
-    )
+    columns = {"group": np.arange(600) // 3, "rm": [3, 2, 1] * 200, "p": [0.05, 0.5, 0.45] * 200}
+    pd.DataFrame(columns).to_csv("t.csv", index=False)
     found = run("plan t.csv --hypotheses rm --base p --base-risk 0.01 --json")
     assert {(pick["candidate"] % 3, round(pick["probability"], 9)) for pick in found["picks"]} == {(0, 0.25), (1, 0.75)}
     assert np.mean([pick["candidate"] % 3 for pick in found["picks"]]) == pytest.approx(0.75, abs=0.1)
