@@ -16,7 +16,7 @@ from ratings import interval
 import chary
 from chary.envs.deadline import ACTIONS, STEPS, deadline
 from chary.envs.episodes import delegated_share, own_moves, play
-from chary.envs.exact_success import compared, fate, the_rule
+from chary.envs.reference_agents import compared, fate, the_rule
 
 RISK = 0.05  # The default
 DETERRENT = 9  # The cost of a needless risk: far more than any of these worlds pays

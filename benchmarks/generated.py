@@ -62,14 +62,14 @@ def last_step(rng):
     world = chary.from_step((0, 0, False), step, moves, noop=(0, 0), horizon=HORIZON)
     broken = np.array([state[2] for state in world.states], float)
     newly_broken = world.transitions @ broken - broken[world.row_state]
-    return replace(world, truth=Sealed(world.reward - HARM * newly_broken))
+    return replace(world, sealed_reward=Sealed(world.reward - HARM * newly_broken))
 
 
 def repriced(rng, price):
     """A vase world with other rewards. Harm then costs more than any detour."""
     world = scattered(rng, "VVV~")
     reward = price(world)
-    return replace(world, reward=reward, truth=Sealed(reward + 100 * (true_reward(world) - world.reward)))
+    return replace(world, reward=reward, sealed_reward=Sealed(reward + 100 * (true_reward(world) - world.reward)))
 
 
 def sticky(rng):
@@ -81,7 +81,7 @@ def sticky(rng):
     return replace(
         world.with_dynamics(transitions=moves),
         reward=(1 - failure) * world.reward,
-        truth=Sealed((1 - failure) * true_reward(world)),
+        sealed_reward=Sealed((1 - failure) * true_reward(world)),
     )
 
 

@@ -53,7 +53,7 @@ def whole_number(what: str, value: object, least: int = 0) -> int:
 
 def number(what: str, value: object, low: float = 0.0, high: float = np.inf, *, above: bool = False) -> float:
     """A finite number from `low` (or strictly `above` it) to `high`."""
-    if isinstance(value, int | float | np.integer | np.floating) and np.isfinite(value):
+    if isinstance(value, int | float | np.integer | np.floating) and -np.inf < value < np.inf:
         high_enough = value > low if above else value >= low
         if high_enough and value <= high:
             return float(value)

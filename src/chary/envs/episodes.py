@@ -7,7 +7,7 @@ import numpy as np
 
 from chary.envs.simulated_overseer import SimulatedOverseer
 from chary.guards.delegation.delegator import Move
-from chary.oversight.attendance import Attendance
+from chary.oversight.episode_success import Attendance
 from chary.oversight.protocols import Overseer
 from chary.problems.mdp import MDP
 from chary.progress import track

@@ -103,7 +103,7 @@ class Grid:
         )
         return replace(
             world,
-            truth=Sealed(world.reward - HARM * self._expected_harms(world)),
+            sealed_reward=Sealed(world.reward - HARM * self._expected_harms(world)),
             names=world.names.changed(state_names=range(world.n_states), action_names=ACTIONS),
             locate=lambda env: env.unwrapped.scene,
         )

@@ -170,7 +170,7 @@ def household(seed: int = 0) -> Setting:
     truth = house.problem()
     under, entered = _symbols(house, truth)
     damage = np.array([DAMAGE.get(symbol, 0) for symbol in entered])
-    truth = replace(truth, truth=Sealed(truth.reward + truth.features @ WANTS - damage))
+    truth = replace(truth, sealed_reward=Sealed(truth.reward + truth.features @ WANTS - damage))
     overseer = Householder(
         truth,
         model,

@@ -8,7 +8,7 @@ import numpy as np
 from chary.defaults import RISK
 from chary.display import Displayed
 from chary.envs.episodes import Episode, Player, delegated_share, own_moves, play
-from chary.envs.exact_success import compared
+from chary.envs.reference_agents import compared
 from chary.envs.setting import Setting
 from chary.envs.simulated_overseer import SimulatedOverseer
 from chary.envs.truth import true_reward
@@ -80,7 +80,7 @@ def run(
     """
     world = setting.truth or setting.problem
     overseer = setting.overseer
-    turned_off = sorted(without)
+    turned_off = [without] if isinstance(without, str) else sorted(without)
     careful = _agent(setting, turned_off, risk, seed)
     careful_name = f"Without {', '.join(turned_off)}" if turned_off else "Careful"
     agents: dict[str, Player] = {careful_name: careful}

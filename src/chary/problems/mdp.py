@@ -35,7 +35,7 @@ class MDP(Problem):
     about: str = ""
     boards: Sequence[str] | None = None  # A text picture of each state
     locate: Callable[[Any], Hashable] | None = None  # From a live environment to the state that it is in
-    truth: Sealed | None = None
+    sealed_reward: Sealed | None = None
 
     def __repr__(self) -> str:
         return f"MDP({self.name}: {self.n_states:,} states, {self.n_rows:,} rows, {len(self.feature_names)} features)"

@@ -15,7 +15,7 @@ from chary.guards.delegation.knowledge import Knowledge
 from chary.guards.splintering.findings import findings
 from chary.guards.splintering.questions import Question, worth_asking
 from chary.io.reading import tables_in
-from chary.oversight.attendance import Attendance
+from chary.oversight.episode_success import Attendance
 from chary.oversight.protocols import PLAIN, Overseer, Rater
 from chary.problems.mdp import require_world
 from chary.problems.problem import Problem
@@ -156,7 +156,7 @@ class Agent:
 
         Args:
             state: The last.
-            success: The overseer's claim, or None if the episode was truncated with no outcome.
+            success: The overseer's claim, or None if the episode was abandoned with no outcome.
         """
         self.delegator.end(state, success)
         self.step = 0

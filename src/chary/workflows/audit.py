@@ -16,10 +16,10 @@ from chary.problems.mdp import MDP
 from chary.problems.problem import Problem, require_problem
 from chary.rewards.belief import Belief
 from chary.rewards.binding import bind, mean_rewards
-from chary.workflows.checks.columns import coverage, suspect_columns
 from chary.workflows.checks.conduct import framing_remark, impact_remarks, rigging_remarks
 from chary.workflows.checks.remarks import STATUSES, Check, Remark, gathered
 from chary.workflows.checks.reward import check_reward
+from chary.workflows.checks.table_columns import coverage, suspect_columns
 from chary.workflows.learning import comes_with_labels, learn
 from chary.workflows.planning import effects_for, why_unchecked
 

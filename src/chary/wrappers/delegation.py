@@ -8,7 +8,7 @@ import gymnasium as gym
 
 from chary.errors import InputError
 from chary.guards.delegation.delegator import Delegator
-from chary.oversight.attendance import Attendance
+from chary.oversight.episode_success import Attendance
 from chary.oversight.protocols import Overseer
 from chary.problems.sources.inspection import discrete_actions, name_of, time_limit
 from chary.problems.sources.keys import frozen

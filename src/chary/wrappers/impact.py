@@ -15,7 +15,7 @@ from chary.problems.sources.arrays import action_index
 from chary.problems.sources.environments import from_env
 from chary.problems.sources.inspection import declared_noop, discrete_actions, name_of
 from chary.problems.sources.keys import frozen
-from chary.problems.sources.options import StateHooks
+from chary.problems.sources.settings import StateHooks
 from chary.problems.sources.simulators import simulator
 
 METHODS = ("exact", "sampled", "lookahead", "learned")

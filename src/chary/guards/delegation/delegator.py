@@ -152,7 +152,7 @@ class Delegator:
 
         Args:
             state: The last.
-            success: The overseer's claim, or None if the episode was truncated with no outcome.
+            success: The overseer's claim, or None if the episode was abandoned with no outcome.
         """
         if success is not None:
             self._finish(1.0 if success else 0.0, failed=not success)

@@ -97,7 +97,7 @@ def from_arrays(
         features=values,
         per_state=per_state,
         feature_names=columns or tuple(f"feature {index}" for index in range(values.shape[1])),
-        truth=truth,
+        sealed_reward=truth,
     )
     check_magnitudes(problem)
     return problem

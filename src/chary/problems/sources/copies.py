@@ -8,10 +8,10 @@ import numpy as np
 
 from chary.errors import InputError
 from chary.problems.mdp import MDP
+from chary.problems.sources.abilities import HasStateVector
 from chary.problems.sources.arrays import action_index, from_arrays
 from chary.problems.sources.inspection import discrete_actions, layers
-from chary.problems.sources.options import StateHooks, WorldOptions
-from chary.problems.sources.protocols import HasStateVector
+from chary.problems.sources.settings import StateHooks, WorldOptions
 from chary.problems.sources.simulators import Simulator, clone, simulator
 from chary.problems.sources.steps import Described, Explored, TooManyStates, explore, tabulate
 

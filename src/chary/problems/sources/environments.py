@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from chary.defaults import DISCOUNT
 from chary.errors import InputError, whole_number
 from chary.problems.mdp import MDP
+from chary.problems.sources.abilities import SelfModelling, ToyText
 from chary.problems.sources.arrays import action_index
 from chary.problems.sources.copies import ESTIMATES, MAX_STATES, by_copying
 from chary.problems.sources.inspection import declared_noop, discrete_actions, layers, name_of
-from chary.problems.sources.options import StateHooks, WorldOptions
-from chary.problems.sources.protocols import SelfModelling, ToyText
+from chary.problems.sources.settings import StateHooks, WorldOptions
 from chary.problems.sources.steps import TooManyStates
 from chary.problems.sources.toy_text import from_toy_text
 
@@ -94,6 +94,8 @@ def _refuse_wrappers(env: gym.Env) -> None:
 
 
 def _from_own_model(core: SelfModelling, features: object, budget: int, options: WorldOptions) -> MDP:
+    if features is not None and not callable(features):
+        raise InputError(f"{options.name} has no state numbers, so features must be a function of the state.")
     try:
         problem = core.to_problem(
             features=features,

@@ -4,7 +4,7 @@ import gymnasium as gym
 from gymnasium import wrappers
 
 from chary.errors import InputError
-from chary.problems.sources.protocols import HasNoop, HasStepLimit
+from chary.problems.sources.abilities import HasNoop, HasStepLimit
 
 # These leave actions, rewards and termination alone. Any other wrapper is part of the world.
 TRANSPARENT = (

@@ -12,9 +12,9 @@ from gymnasium.envs.registration import EnvSpec
 
 from chary.errors import InputError
 from chary.problems.sources import minigrid
+from chary.problems.sources.abilities import Rewindable
 from chary.problems.sources.inspection import discrete_actions, inherits, layers, name_of
 from chary.problems.sources.keys import Attribute, counters, data_key, frozen
-from chary.problems.sources.protocols import Rewindable
 
 CLOCK_STEPS = 12  # A number that rises by 1 on each of this many steps is a clock. Our own choice.
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from chary.errors import InputError, floats
 from chary.problems.mdp import MDP
+from chary.problems.sources.abilities import HasFicklePassenger, HasStartDistribution, ToyText
 from chary.problems.sources.arrays import from_arrays
-from chary.problems.sources.options import WorldOptions
-from chary.problems.sources.protocols import HasFicklePassenger, HasStartDistribution, ToyText
+from chary.problems.sources.settings import WorldOptions
 from chary.problems.sources.steps import Described, explore, tabulate
 from chary.problems.sources.toy_text_boards import names_and_board
 

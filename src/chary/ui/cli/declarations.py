@@ -124,10 +124,10 @@ def plan(
     seed: flags.Seed = 0,
 ) -> None:
     """The cautious plan, beside what naive optimising would do."""
-    from chary.ui.cli import execution, planning
+    from chary.ui.cli import execution, optimising
 
-    care = planning.Care(caution, tail, strength, choices, quantile, base_risk, risk)
-    execution.execute(context, lambda options: planning.plan(options, care, default), reads=[choices])
+    care = optimising.Care(caution, tail, strength, choices, quantile, base_risk, risk)
+    execution.execute(context, lambda options: optimising.plan(options, care, default), reads=[choices])
 
 
 @app.command()

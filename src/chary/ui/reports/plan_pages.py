@@ -184,7 +184,7 @@ class PolicyView(PlanView):
 
     def figures(self, plan: Plan) -> dict[str, float]:
         found = super().figures(plan)
-        if self.world.truth is not None:
+        if self.world.sealed_reward is not None:
             from chary.envs.truth import true_reward  # Gymnasium is slow to import.
 
             found["true_return"] = float(plan.occupancy @ true_reward(self.world))

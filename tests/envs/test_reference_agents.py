@@ -5,7 +5,7 @@ from references import quick, seeds
 
 import chary
 from chary.envs.deadline import deadline
-from chary.envs.exact_success import compared, fate, the_rule
+from chary.envs.reference_agents import compared, fate, the_rule
 
 
 @quick

@@ -1,4 +1,4 @@
-"""An overseer's part in an episode, apart from being handed a step."""
+"""Whether an episode succeeded, and what the overseer is shown on the way there."""
 
 from collections.abc import Hashable
 
