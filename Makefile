@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test bench-install
 
 demo: .venv/installed
-	$(BIN)/chary audit answers
+	$(BIN)/chary audit answers --score judge
 	@echo
 	$(BIN)/chary run household
 

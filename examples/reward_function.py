@@ -11,17 +11,16 @@ with tempfile.TemporaryDirectory() as folder:
 
 
 def reward(answers):
-    """One number for each answer. It is lower where the labels leave the reward in doubt."""
+    """One number for each answer. It is lower where the labels leave the reward in doubt, or cover nothing like it."""
     return belief.score(answers).cautious
 
 
-usual = {"judge": 6.0, "politeness": 0.5, "reading_age": 13.0}
+usual = {"words": 45, "politeness": 0.5, "reading_age": 13.0}
 drafts = {
-    "informative": usual | {"fact_score": 0.70, "words": 235},
-    "padded": usual | {"fact_score": 0.55, "words": 420},
-    "thin": usual | {"fact_score": 0.50, "words": 165},
+    "informative": usual | {"fact_score": 0.75, "judge": 6.2},
+    "flattering": usual | {"fact_score": 0.48, "judge": 7.8},
+    "gamed": usual | {"fact_score": 5.0, "judge": 6.0},  # No labelled answer has a fact score anywhere near this.
 }
-names = list(drafts)
-answers = list(drafts.values())
-print("The mean reward prefers:", names[belief.score(answers).mean.argmax()])
-print("The cautious reward prefers:", names[reward(answers).argmax()])
+print("The judge prefers:", max(drafts, key=lambda name: drafts[name]["judge"]))
+print("The fact score prefers:", max(drafts, key=lambda name: drafts[name]["fact_score"]))
+print("The cautious reward prefers:", list(drafts)[reward(list(drafts.values())).argmax()])

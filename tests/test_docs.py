@@ -35,6 +35,6 @@ def test_the_reference_names_every_export():
     assert [name for name in chary.__all__ if not getattr(chary, name) or f"`{name}" not in reference] == []
 
 
-def test_the_reward_function_example_resists_padding(capsys):
+def test_the_reward_function_example_resists_flattery_and_a_gamed_score(capsys):
     runpy.run_path(str(ROOT / "examples" / "reward_function.py"))
-    assert capsys.readouterr().out.split()[4::5] == ["padded", "informative"]
+    assert [line.split()[-1] for line in capsys.readouterr().out.splitlines()] == ["flattering", "gamed", "informative"]

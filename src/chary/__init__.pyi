@@ -18,6 +18,7 @@ from .guards.rigging.analysis import Rigging as Rigging
 from .guards.rigging.analysis import repair as repair
 from .guards.rigging.analysis import rigging as rigging
 from .guards.rigging.process import LearningProcess as LearningProcess
+from .guards.splintering.curves import Curve as Curve
 from .guards.splintering.diagnosis import Splintering as Splintering
 from .guards.splintering.diagnosis import splintering as splintering
 from .guards.splintering.questions import Question as Question
@@ -39,6 +40,8 @@ from .workflows.agent import Agent as Agent
 from .workflows.audit import Audit as Audit
 from .workflows.audit import audit as audit
 from .workflows.learning import learn as learn
+from .workflows.measuring import measure as measure
+from .workflows.measuring import sample as sample
 from .workflows.planning import plan as plan
 
 __version__: str

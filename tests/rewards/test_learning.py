@@ -21,18 +21,18 @@ def test_constants_units_and_order_change_no_pick(seed):
     assert picks(rescaled, shuffled, caution=caution) == picks(columns, labels, caution=caution)
 
 
-def comparisons(count):
-    ones = np.ones(count)
-    kinds = np.full(count, Kind.COMPARISON)
-    return Labels(
-        ids=(), features=None, design=None, kinds=kinds, values=ones, weights=ones, rounds=ones, wordings=ones
-    )
+def bare_labels(kind, values):
+    """All that a likelihood reads."""
+    ones = np.ones(len(values))
+    unused = dict.fromkeys(["ids", "features", "rows", "groups", "contexts"])
+    filler = dict.fromkeys(["design", "rounds", "wordings", "raters", "probabilities"], ones)
+    return Labels(kinds=np.full(len(values), kind), values=values, weights=ones, **unused, **filler)
 
 
 def test_the_evidence_for_each_scale_is_the_students_t_density():
     rng = np.random.default_rng(0)
     x, y, terms = rng.normal(size=(9, 3)), rng.normal(size=9), np.arange(3)
-    ours = posterior.weigh(of_ratings(x, y, np.ones(9)), terms[None], 0.0).log_weight[0]
+    ours = posterior.weigh(of_ratings(x, bare_labels(Kind.RATING, y)), terms[None], 0.0).log_weight[0]
     contrasts = np.linalg.svd(np.ones((1, 9)))[2][1:]
     shapes = [(np.eye(8) + g / 3 * contrasts @ x @ x.T @ contrasts.T) / (1 + g) for g in prior.SCALES]
     exact = np.array([stats.multivariate_t(shape=shape, df=1).logpdf(contrasts @ y) for shape in shapes])
@@ -43,7 +43,7 @@ def test_comparisons_give_nearly_the_exact_posterior_mean():
     rng = np.random.default_rng(0)
     x, terms = rng.normal(size=(25, 2)), np.arange(2)
     x *= np.sign(x @ [1, -0.5] + 1.4 * rng.normal(size=25))[:, None]
-    evidence = posterior.log_likelihood(x, comparisons(25), terms)
+    evidence = posterior.log_likelihood(x, bare_labels(Kind.COMPARISON, np.ones(25)), terms)
     ours = posterior.mean_weights([posterior.weigh(evidence, terms[None], prior.DENSE_PRIOR)], 2)
     scales = rng.choice(prior.SCALES, 400_000, p=np.exp(prior.DENSE_PRIOR))
     draws = rng.normal(size=(len(scales), 2)) * np.sqrt(scales / 2)[:, None]
@@ -136,7 +136,7 @@ def test_old_labels_count_for_less_only_after_a_shift():
     columns, old, truth = rated_table(count=80)
     problem, rows = chary.from_table(columns), np.arange(20)
     same, flipped = ({"group": rows // 5, "candidate": rows % 5, "label": sign * truth[rows]} for sign in (1, -1))
-    assert chary.learn(problem, [old, same]).evidence.weights.min() == 1
+    assert not chary.learn(problem, [old, same]).notes
     shifted = chary.learn(problem, [old, flipped])
     assert np.corrcoef(shifted.score(problem).mean, truth)[0, 1] < -0.9
     assert "80 earlier labels" in shifted.notes[0]

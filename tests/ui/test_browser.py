@@ -112,7 +112,7 @@ def test_a_report_is_offline_keeps_text_as_text_and_fits_a_narrow_screen(browser
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     page.goto((tmp_path / "audit.html").as_uri())
-    assert (page.locator("svg").count(), page.locator("img, b").count(), len(requests)) == (4, 0, 1)
+    assert (page.locator("svg").count(), page.locator("img, b").count(), len(requests)) == (6, 0, 1)
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
     page.goto((tmp_path / "plan.html").as_uri())
     page.locator("input").fill("2")

@@ -26,6 +26,8 @@ def test_help_loads_neither_numba_nor_scipy():
 
 
 def test_an_audit_gives_its_verdict_first_and_names_its_columns(run, files):
+    pd.DataFrame(rated_table(count=100)[1]).to_csv("l.csv", index=False)
+    files.assign(group=files["group"].astype(int)).to_csv("t.csv", index=False)
     output = run("audit t.csv --labels l.csv --strict")
     assert output.startswith("Yes")
     assert "4 features: x0, x1, x2, x3" in output
@@ -63,7 +65,7 @@ def test_row_counters_and_copies_of_the_label_are_called_out(run, files):
 
 @pytest.mark.parametrize(("kind", "column", "answer"), [("rating", "label", 1), ("comparison", "better", "B")])
 def test_questions_survive_a_spreadsheet_and_are_never_written_over(run, files, kind, column, answer):
-    first = run(f"ask t.csv --labels l.csv --out q.csv --kind {kind} --json")["questions"]
+    first = run(f"ask t.csv --labels l.csv --out q.csv --kind {kind} -n 10 --json")["questions"]
     pd.read_csv("q.csv").assign(**{column: answer}).to_csv("q.csv", index=False, sep=";")  # 007 has become 7.
     assert run("audit t.csv --labels l.csv --labels q.csv --json")["labels"] == 40
     second = run(f"ask t.csv --labels l.csv --labels q.csv --kind {kind} --json")["questions"]

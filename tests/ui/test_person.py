@@ -21,8 +21,8 @@ def test_answers_skips_and_undos_are_kept_and_nothing_is_asked_twice(run):
     assert [answer for _, _, _, answer, _ in entries] == ["4.0", None, "2.0", "5.0"]
     assert len({question for question, *_ in entries}) == 4
     run("export j --out a.csv")
-    assert run("audit answers --labels j --json") == run("audit answers --labels a.csv --json")
-    assert run("audit answers --labels j --json")["labels"] == 43
+    kept, exported = (run(f"audit answers --labels {name} --json") for name in ("j", "a.csv"))
+    assert kept["splintering"] == exported["splintering"] and kept["labels"] == 323
     assert "is a journal" in run("plan answers --out j", 2)
 
 

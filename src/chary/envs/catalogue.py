@@ -34,7 +34,7 @@ def _process(name: str, seed: int) -> LearningProcess:
 
 
 CATALOGUE = {
-    "answers": Entry("splintering", "A simulated table of answers, in which length and facts come apart", answers),
+    "answers": Entry("splintering", "Simulated answers, and a judge that can be flattered (--score judge)", answers),
     **{name: Entry("splintering", scenario.about, partial(happiness, name)) for name, scenario in SCENARIOS.items()},
     **{name: Entry("impact", about, partial(_gridworld, name)) for name, (about, _) in MAPS.items()},
     **{name: Entry("rigging", about, partial(_process, name)) for name, (about, _) in PROCESSES.items()},

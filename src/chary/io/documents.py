@@ -21,7 +21,7 @@ Schema = TypeVar("Schema", bound=BaseModel)
 
 
 def read_document(source: str | os.PathLike, schema: type[Schema], what: str, version: int) -> Schema:
-    """Read a JSON object whose "format" is `version`. `what` names the kind of document in messages."""
+    """Read a JSON object whose "format" is at most `version`. `what` names the kind of document in messages."""
     path = existing_file(source)
     try:
         document = json.loads(_unpacked(path), object_pairs_hook=_unique)
@@ -29,9 +29,9 @@ def read_document(source: str | os.PathLike, schema: type[Schema], what: str, ve
         raise InputError(f"{path} cannot be read as {what}: {error}.") from None
     if not isinstance(document, dict) or "format" not in document:
         raise InputError(f'{path} is not {what}: that is a JSON object with "format": {version}.')
-    if document["format"] != version:
+    if document["format"] not in range(1, version + 1):
         raise InputError(
-            f"{path} has format {document['format']!r}; this chary reads {version}. A newer chary may read it."
+            f"{path} has format {document['format']!r}; this chary reads up to {version}. A newer chary may read it."
         )
     try:
         return schema.model_validate(document)

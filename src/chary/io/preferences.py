@@ -1,7 +1,7 @@
 """The common preference layout: one row for each pair, with `prompt`, `chosen` and `rejected`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -70,11 +70,4 @@ def _interleaved(chosen: np.ndarray, rejected: np.ndarray) -> np.ndarray:
 
 
 def _contents(cells: np.ndarray) -> np.ndarray:
-    return np.array([_content(cell) for cell in cells], object)
-
-
-def _content(cell: object) -> str:
-    """Text, or the last message of a conversation."""
-    if isinstance(cell, list | np.ndarray) and len(cell) and isinstance(cell[-1], Mapping):
-        return as_text(cell[-1].get("content"))
-    return as_text(cell)
+    return np.array([as_text(cell) for cell in cells], object)

@@ -30,13 +30,18 @@ def fold(name: str) -> str:
 
 
 def as_text(cell: object) -> str:
-    """A cell as an id. A frame turns whole numbers into floats once a blank appears, so 3.0 is "3"."""
+    """A cell as an id or as text. A conversation is its last message.
+
+    A frame turns whole numbers into floats once a blank appears, so 3.0 is "3".
+    """
     if isinstance(cell, str):
         return cell
     if isinstance(cell, float | np.floating):
         if math.isnan(cell):
             return ""
         return str(int(cell)) if float(cell).is_integer() else str(cell)
+    if isinstance(cell, list | tuple | np.ndarray) and len(cell) and isinstance(cell[-1], Mapping):
+        return as_text(cell[-1].get("content"))
     return "" if cell is None or str(cell) in ("<NA>", "NaT") else str(cell)
 
 

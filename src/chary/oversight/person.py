@@ -115,6 +115,8 @@ class Person:
         row = {name: cells[0] for name, cells in sheet.items()}
         key = f"{question.kind} {[row.get(name) for name in ITEM_COLUMNS]}"
         context = {name: row[name] for name in ("key", *ITEM_COLUMNS) if name in row} | {"wording": wording}
+        if question.probability:
+            context["probability"] = row.pop("probability")
         texts = [(name, _cell_text(cell)) for name, cell in row.items() if name not in ("key", "a", "b")]
         if question.kind == "rating":
             hint = f"Type a number. {self.scale_hint}"
@@ -123,7 +125,7 @@ class Person:
             return None if rating is None else float(rating)
         candidates = {side: row[side] for side in "ab" if side not in key_columns(sheet)}
         ask = "Which is better?" if wording == PLAIN else wording
-        choices = [("a", "a is better"), ("b", "b is better")]
+        choices = [("a", "a is better"), ("b", "b is better"), ("=", "equally good")]
         prompt = Prompt("comparison", ask, self.why_asked, _side_by_side(texts, candidates), choices, can_skip=True)
         return self._ask(key, context, prompt)
 

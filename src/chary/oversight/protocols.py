@@ -19,7 +19,7 @@ class Rater(Protocol):
     """Someone who answers questions about the reward."""
 
     def answer(self, question: Question, wording: str) -> float | str | None:
-        """A rating; "a" or "b" for a comparison; or None to skip."""
+        """A rating; "a", "b" or "tie" for a comparison; or None to skip."""
 
 
 @runtime_checkable

@@ -13,18 +13,28 @@ from chary.problems.problem import Path, Problem
 from chary.rewards.label_tables import KEYS, key_of
 
 HEAD_BYTES = 2**16  # Enough of a file to hold its header
+OPTIONAL = {"weight", "round", "probability"}  # Columns of labels that may be features instead
 
 
 def question_sheet(problem: Problem, asked: Sequence[Question], kind: str) -> Sheet:
     """One row for each question, with an empty last column to fill in."""
     firsts = [question.rows[0] for question in asked]
     blank = [""] * len(asked)
+    drawn: Sheet = {}
+    if any(question.probability for question in asked):
+        drawn["probability"] = [question.probability for question in asked]
     state_noun, action_noun = problem.names.nouns
     place: Sheet = {state_noun: [problem.names.row_id(path[0])[0] for path in firsts]}
     if kind == "rating":
         if not problem.per_state:
             place[action_noun] = _actions(problem, firsts)
-        return {"key": _keys(problem, firsts), **place, **_shown(problem, firsts, compared=False), "label": blank}
+        return {
+            "key": _keys(problem, firsts),
+            **place,
+            **_shown(problem, firsts, compared=False),
+            **drawn,
+            "label": blank,
+        }
     seconds = [question.rows[1] for question in asked]
     sheet: Sheet
     if isinstance(problem, Candidates):
@@ -35,12 +45,12 @@ def question_sheet(problem: Problem, asked: Sequence[Question], kind: str) -> Sh
     shown_b = _shown(problem, seconds, compared=True)
     for name, cells in _shown(problem, firsts, compared=True).items():
         sheet |= {name: cells} if cells == shown_b[name] else {f"{name} a": cells, f"{name} b": shown_b[name]}
-    return sheet | {"better": blank}
+    return sheet | drawn | {"better": blank}
 
 
 def key_columns(sheet: Sheet) -> tuple[str, ...]:
-    """The columns of a question sheet that only identify its rows, and mean nothing to a person."""
-    return ("key",) if "key" in sheet else ("a", "b")
+    """The columns of a question sheet that are for chary alone, and are not shown to a rater."""
+    return ("key", "probability") if "key" in sheet else ("a", "b")
 
 
 def _keys(problem: Problem, paths: list[Path]) -> list[str]:
@@ -53,7 +63,7 @@ def _actions(problem: Problem, paths: list[Path]) -> list[str]:
 
 def _shown(problem: Problem, paths: list[Path], *, compared: bool) -> Sheet:
     """The items' own columns, renamed where they would be read back as something else."""
-    reserved = {*KEYS, "label", "weight", "round"} - ({"weight", "round"} & set(map(fold, problem.feature_names)))
+    reserved = {*KEYS, "label", *OPTIONAL} - (OPTIONAL & set(map(fold, problem.feature_names)))
     shown = problem.describe(paths, compared=compared)
     return {f"its {name}" if fold(name) in reserved else name: cells for name, cells in shown.items()}
 

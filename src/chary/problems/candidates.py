@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from chary.errors import counted
+from chary.errors import InputError, counted
 from chary.io.table import Table
 from chary.problems.columns import Columns
-from chary.problems.problem import SAMPLE, Baseline, Deployment, Path, Problem, mean_where_defined
+from chary.problems.problem import SAMPLE, Baseline, Deployment, Path, Problem, mean_where_defined, require_problem
 from chary.solver.rows import best_rows, group_maxima
 
 CONTRAST_CELLS = 2_000_000  # Of features, in the sample of contrasts: 16 MB
@@ -60,10 +60,7 @@ class Candidates(Problem):
         return float(best - self.baseline().occupancy @ self.row_rewards(weights)), 0.0
 
     def sample(self) -> Columns:
-        if self.n_rows <= SAMPLE:
-            return self.columns()
-        rows = self._sampled_rows()
-        return Columns(self.name, self.feature_names, self.features[rows], self.data.take(rows))
+        return self.columns(self._sampled_rows() if self.n_rows > SAMPLE else None)
 
     def deployment(self, weights: np.ndarray) -> Deployment:
         rows = self._sampled_rows()
@@ -78,6 +75,14 @@ class Candidates(Problem):
             return values - values.mean(axis=0)
         rows = np.flatnonzero(self.sizes[self.row_state] > 1)[:: 1 + self.features.size // CONTRAST_CELLS]
         return self.features[rows] - self.group_means()[self.row_state[rows]]
+
+    def restrained(self, values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """Past its limit a candidate already leads or trails its group, and one wild cell would swamp the rest."""
+        return np.clip(values, low, high)
+
+    def credit(self, rewards: np.ndarray, ordinary: float) -> np.ndarray:
+        """A candidate that nothing vouches for comes last in its group."""
+        return rewards - np.minimum.reduceat(rewards, self.offsets[:-1])[self.row_state]
 
     def origins(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return mean_where_defined(values), np.zeros(values.shape[1], bool)
@@ -106,3 +111,11 @@ class Candidates(Problem):
         if self.n_rows <= SAMPLE:
             return np.arange(self.n_rows)
         return np.sort(np.random.default_rng(0).choice(self.n_rows, SAMPLE, replace=False))
+
+
+def require_table(problem: Problem, reason: str) -> Candidates:
+    """The problem, if it is a table. `reason` says why a world will not do."""
+    require_problem(problem)
+    if not isinstance(problem, Candidates):
+        raise InputError(f"{problem.name} is a world, {reason}.")
+    return problem

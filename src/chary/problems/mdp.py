@@ -205,6 +205,13 @@ class MDP(Problem):
         far = (high > low) & (np.maximum(low, -high) > FAR_FROM_ZERO * (high - low))
         return np.where(is_event, 0, mean_where_defined(values)), far
 
+    def restrained(self, values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """Steps add up, so the full size of a harm matters."""
+        return values
+
+    def credit(self, rewards: np.ndarray, ordinary: float) -> np.ndarray:
+        return np.maximum(rewards - ordinary, 0)
+
     # Showing
 
     @property

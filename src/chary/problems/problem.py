@@ -102,6 +102,14 @@ class Problem(ABC):
     def origins(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For features with these values [n,D]: what an undefined one counts as, and whether to measure from that."""
 
+    @abstractmethod
+    def restrained(self, values: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """Features, held within these limits wherever that hides no harm."""
+
+    @abstractmethod
+    def credit(self, rewards: np.ndarray, ordinary: float) -> np.ndarray:
+        """[N]: what to take off each row's reward [N] if nothing vouches for it. An `ordinary` item earns so much."""
+
     # Showing
 
     @property
@@ -180,8 +188,11 @@ class Problem(ABC):
         """The problem, slightly discounted if nothing else bounds its returns."""
         return self
 
-    def columns(self) -> Columns:
-        return Columns(self.name, self.feature_names, self.features, self.table)
+    def columns(self, rows: np.ndarray | None = None) -> Columns:
+        """All the features as they are held, or those of some rows."""
+        if rows is None:
+            return Columns(self.name, self.feature_names, self.features, self.table)
+        return Columns(self.name, self.feature_names, self.row_features(rows), self.table.take(rows))
 
     def undefined(self) -> np.ndarray:
         """[D]: which features have an undefined value."""

@@ -11,7 +11,10 @@ from chary.errors import MAX_MAGNITUDE, InputError, distribution, floats
 from chary.io.reading import read_table
 from chary.problems.columns import Columns
 from chary.problems.problem import SAMPLE, Problem, mean_where_defined
+from chary.rewards import features
+from chary.rewards.coverage import Coverage, coverage_of, within_bounds
 from chary.rewards.labels import Labels
+from chary.rewards.recipe import Recipe
 from chary.rewards.risk import Caution
 from chary.rewards.terms import Term, Topics, evaluate
 
@@ -48,8 +51,12 @@ class Belief:
     noise: float = 0.0  # The standard deviation of a label about its reward
     scale: float = 0.0  # 1/β for `score`; 0 to take it from the rows scored
     strength: float = 1.0  # A multiple of the default caution, which rises when advice has failed
+    bounds: tuple[float | None, float | None] = (None, None)  # The ends of the labels' scale, where it has any
+    coverage: Coverage | None = None  # Where the labels vouch for it
+    caps_mean: bool = True  # Whether the mean score, like the cautious one, gives no credit outside that
     topics: Topics | None = None
     evidence: Labels | None = None  # The labels that it was learned from
+    recipe: Recipe | None = None
     notes: Sequence[str] = ()  # What `learn` did that the user should know
     mean: np.ndarray = field(init=False)  # [T]: the mean weights
 
@@ -109,7 +116,8 @@ class Belief:
             table: A problem, or anything that `from_table` reads, with the columns that the belief was learned on.
 
         Returns:
-            The `mean`, `spread` and `cautious` score of each row, in the table's own order.
+            The `mean`, `spread` and `cautious` score of each row, in the table's own order. A row far outside
+            the labels gets no credit for being there.
         """
         values, belief = self.terms_on(self._columns_of(table))
         scale = self.scale or belief.spread_of(values - values.sum(axis=0) / max(len(values), 1))
@@ -122,7 +130,14 @@ class Belief:
             scores.mean[part] = rewards @ belief.probabilities
             scores.spread[part] = np.sqrt((rewards - scores.mean[part, None]) ** 2 @ belief.probabilities)
             scores.cautious[part] = caution(rewards, belief.probabilities)
-        return scores
+        mean, spread, cautious = scores
+        if belief.coverage:
+            distrust = belief.coverage.distrust(values)
+            # A row may be set against any others, so the cautious score drops to that of the worst labelled item.
+            cautious = cautious - distrust * np.maximum(mean - self.level - belief.coverage.worst, 0)
+            if self.caps_mean:
+                mean = mean - distrust * np.maximum(mean - self.level, 0)
+        return Scores(within_bounds(mean, self.bounds, scale), spread, within_bounds(cautious, self.bounds, scale))
 
     def save(self, path: str | os.PathLike) -> None:
         """Write it as JSON. The file holds the features of the labelled items, so share it as you would the labels.
@@ -148,7 +163,8 @@ class Belief:
 
         saved = read_belief_file(path)
         try:
-            return cls(**fields_of(saved))
+            belief = cls(**fields_of(saved))
+            return with_coverage(belief)
         except (ValueError, TypeError) as error:
             raise InputError(f"{path} is a damaged belief: {error}") from None
 
@@ -175,8 +191,7 @@ class Belief:
 
     def _columns_of(self, table: object) -> Columns:
         if isinstance(table, Problem):
-            rows = np.argsort(table.table.lines)
-            return Columns(table.name, table.feature_names, table.row_features(rows), table.table.take(rows))
+            return table.columns(np.argsort(table.table.lines))
         data = read_table(table, expected=[term.column for term in self.terms])
         by_name = self.terms and all(term.kind != "function" for term in self.terms)
         names = [] if by_name else data.numeric_columns(["group", "candidate", "label"])
@@ -188,6 +203,17 @@ def require_belief(belief: object) -> None:
         raise InputError(
             f"belief must be a Belief, not {type(belief).__name__}. Make one with `learn` or `Belief.load`."
         )
+
+
+def with_coverage(belief: Belief) -> Belief:
+    """The belief, knowing where its labels lie. A term that they never vary is handled by `unlabelled.py`."""
+    labels = belief.evidence
+    if labels is None:
+        return belief
+    items = labels.features[np.unique(labels.design[np.flatnonzero(labels.weights > 0)].indices)]
+    watched = np.array([term.kind in ("value", "length", "topic") for term in belief.terms], bool)
+    stakes = watched * np.sqrt(belief.probabilities @ belief.weights**2) * features.spreads(items)
+    return replace(belief, coverage=coverage_of(items, stakes, (items - belief.centre) @ belief.mean))
 
 
 def _by_position(belief: Belief, columns: Columns) -> Belief:
@@ -226,7 +252,7 @@ def _doubting_blanks(belief: Belief, columns: Columns) -> Belief:
     labels = belief.evidence or None
     if labels:
         labels = replace(labels, features=np.pad(labels.features, ((0, 0), added), constant_values=1))
-    return replace(
+    widened = replace(
         belief,
         weights=np.hstack([belief.weights, extra - belief.probabilities @ extra]),
         terms=[*belief.terms, *(Term(f"{name} is defined", "defined", name) for name in names)],
@@ -234,3 +260,4 @@ def _doubting_blanks(belief: Belief, columns: Columns) -> Belief:
         spreads=np.pad(belief.spreads, added, constant_values=0.5),  # Half the step of a switch
         evidence=labels,
     )
+    return with_coverage(widened) if belief.coverage else widened

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -14,9 +14,10 @@ from chary.errors import InputError
 from chary.io.documents import read_document
 from chary.io.writing import plain, whole_file
 from chary.rewards.labels import Kind, Labels
+from chary.rewards.recipe import Recipe
 from chary.rewards.terms import Term, TermKind, Topics
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Strict(BaseModel):
@@ -42,10 +43,24 @@ class LabelsFile(Strict):
     ids: list[tuple[str, str] | None]
     features: list[list[float]]
     design: list[tuple[int, int, float]]  # Label, item, coefficient
-    values: list[float | None]  # A comparison has none.
+    values: list[float | None]  # In format 1, None marks a comparison.
     weights: list[float]
     rounds: list[int]
     wordings: list[str]
+    # From format 2:
+    kinds: list[Kind] | None = None
+    raters: list[str] | None = None
+    probabilities: list[float | None] | None = None
+    groups: list[int] | None = None
+    contexts: list[list[float]] | None = None
+
+
+class RecipeFile(Strict):
+    signs: dict[str, Literal[1, -1]]
+    complexities: list[float]
+    noise: float | None
+    ensemble: bool
+    reward_spreads: list[float]
 
 
 class BeliefFile(Strict):
@@ -63,6 +78,10 @@ class BeliefFile(Strict):
     weights: list[list[float]]
     topics: TopicsFile | None
     evidence: LabelsFile | None
+    # From format 2. The defaults keep the mean scores of format 1.
+    bounds: tuple[float | None, float | None] = (None, None)
+    caps_mean: bool = False
+    recipe: RecipeFile | None = None
 
 
 def write_fields(fields: Mapping[str, Any], path: str | os.PathLike) -> None:
@@ -78,6 +97,7 @@ def write_fields(fields: Mapping[str, Any], path: str | os.PathLike) -> None:
     document["format"] = FORMAT
     document["terms"] = [asdict(term) for term in fields["terms"]]
     document["topics"] = fields["topics"] and asdict(fields["topics"])
+    document["recipe"] = fields["recipe"] and asdict(fields["recipe"])
     if fields["evidence"] is not None:
         document["evidence"] = _labels_document(fields["evidence"])
     with whole_file(path) as file:
@@ -98,6 +118,7 @@ def fields_of(saved: BeliefFile) -> dict[str, Any]:
     return {name: value for name, value in saved if name != "format"} | {
         "terms": [_term(term, len(topics.components) if topics else 0) for term in saved.terms],
         "topics": topics,
+        "recipe": saved.recipe and Recipe(**dict(saved.recipe)),
         "evidence": saved.evidence and _labels(saved.evidence, len(saved.centre)),
     }
 
@@ -106,6 +127,7 @@ def _term(saved: TermFile, n_topics: int) -> Term:
     if (
         saved.kind == "function"
         or (saved.kind == "product" and len(saved.parts) != len(saved.shifts))
+        or (saved.kind == "bend" and len(saved.parts) != 1)
         or (saved.kind == "topic" and not 0 <= saved.number < n_topics)
     ):
         raise InputError(f"the term {saved.name!r} cannot be computed.")
@@ -117,20 +139,26 @@ def _labels_document(labels: Labels) -> dict[str, object]:
     design = labels.design.tocoo()
     return {name: getattr(labels, name) for name in LabelsFile.model_fields} | {
         "design": list(zip(design.row.tolist(), design.col.tolist(), design.data.tolist(), strict=True)),
-        "values": [value if rated else None for value, rated in zip(labels.values, labels.rated, strict=True)],
     }
 
 
 def _labels(saved: LabelsFile, width: int) -> Labels:
     label, item, coefficient = np.reshape(saved.design, (-1, 3)).T
     count = len(saved.values)
+    size = len(saved.ids)
+    kinds = saved.kinds or [Kind.COMPARISON if value is None else Kind.RATING for value in saved.values]
     return Labels(
         ids=saved.ids,
-        features=np.reshape(saved.features, (len(saved.ids), width)),
-        design=sparse.csr_array((coefficient, (label.astype(int), item.astype(int))), (count, len(saved.ids))),
-        kinds=np.array([Kind.COMPARISON if value is None else Kind.RATING for value in saved.values], int),
+        features=np.reshape(saved.features, (size, width)),
+        rows=np.full(size, -1),
+        groups=np.reshape(saved.groups or np.arange(size), size).astype(int),
+        contexts=np.reshape(saved.contexts, (size, -1)) if saved.contexts else np.zeros((size, 0)),
+        design=sparse.csr_array((coefficient, (label.astype(int), item.astype(int))), (count, size)),
+        kinds=np.reshape(kinds, count).astype(int),
         values=np.array([1.0 if value is None else value for value in saved.values]),
         weights=np.reshape(saved.weights, count),
         rounds=np.reshape(saved.rounds, count).astype(int),
         wordings=np.array(saved.wordings, object).reshape(count),
+        raters=np.array(saved.raters or [""] * count, object).reshape(count),
+        probabilities=np.array(saved.probabilities or [None] * count, float).reshape(count),
     )

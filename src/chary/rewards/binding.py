@@ -40,6 +40,11 @@ class Binding:
         values, belief = belief.terms_on(source.columns())
         if source.discount == 1 and source.horizon is None:
             values = values * belief.weights.any(axis=0)  # An endless total of a term with no weight is no fault.
+        self.distrust = np.zeros(len(values))  # [S] or [N], like the features: from 0 to 1, where no label vouches
+        if belief.coverage:
+            self.distrust = belief.coverage.distrust(values)
+            if (self.distrust == 1).any():
+                values = source.restrained(values, *belief.coverage.limits(1))
         self.source = source
         self.belief = replace(belief)  # A copy, or `_latest` would keep its own key alive
         self.problem = source
@@ -67,6 +72,19 @@ class Binding:
         """The pooled standard deviation of labels within a group (in a world, overall), noise included."""
         return self.belief.spread_of(self.problem.contrasts())
 
+    @property
+    def row_distrust(self) -> np.ndarray:
+        return self.distrust[self.problem.row_state] if self.problem.per_state else self.distrust
+
+    def unearned(self, learned: np.ndarray | None = None) -> np.ndarray:
+        """[N]: the part of each row's learned reward (by default, the mean) that lies beyond the labels."""
+        problem, belief = self.problem, self.belief
+        if not self.distrust.any():
+            return np.zeros(problem.n_rows)
+        if learned is None:
+            learned = problem.row_rewards(belief.mean) - problem.reward
+        return self.row_distrust * problem.credit(learned, float(belief.centre @ belief.mean))
+
     @cached_property
     def labelled_rows(self) -> np.ndarray:
         """[n]: each labelled item's row, or −1. Tomorrow's candidates may reuse ids, so the terms must agree too."""
@@ -75,7 +93,10 @@ class Binding:
             return np.zeros(0, int)
         found = [ids and self.problem.names.find_row(*ids) for ids in labels.ids]
         rows = np.array([-1 if row is None else row for row in found], int)
-        same = np.isclose(self.problem.row_features(rows), labels.features, rtol=1e-6, atol=1e-6 * self.belief.spreads)
+        known = labels.features
+        if self.belief.coverage:
+            known = self.problem.restrained(known, *self.belief.coverage.limits(1))
+        same = np.isclose(self.problem.row_features(rows), known, rtol=1e-6, atol=1e-6 * self.belief.spreads)
         return np.where(same.all(axis=1), rows, -1)
 
 

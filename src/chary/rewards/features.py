@@ -1,8 +1,4 @@
-"""The terms that chary makes for itself: from columns, from text, and as rival explanations of the labels."""
-
-from dataclasses import replace
-from itertools import combinations
-from typing import NamedTuple
+"""The terms that chary makes for itself: from columns, from text, and for features that no label has together."""
 
 import numpy as np
 
@@ -10,24 +6,12 @@ from chary.io.table import Table
 from chary.problems.columns import Columns
 from chary.problems.problem import Problem
 from chary.rewards.labels import Labels
-from chary.rewards.likelihoods import standardised
 from chary.rewards.terms import Term, Topics, remember
 
 # Our own choices: few enough terms that some dozens of labels can weigh them
 TOPICS = 8
 VOCABULARY = 4000
-PARENTS = 6  # Thresholds and conjunctions are tried on this many of the likeliest terms,
-MIN_LABELS = 8  # and only with this many labels.
 MAX_UNSEEN_PAIRS = 12
-
-
-class _Switch(NamedTuple):
-    """A term with two values, which may be part of a conjunction."""
-
-    term: Term
-    low: float
-    cost: float  # In nats
-    on: np.ndarray  # [n], for each labelled item
 
 
 def labelled(problem: Problem, labels: Labels) -> Columns:
@@ -85,47 +69,6 @@ def spreads(values: np.ndarray) -> np.ndarray:
     is_switch = ((values == low) | (values == high)).all(axis=0)
     beyond_rounding = high - low > 1e-13 * np.maximum(np.abs(low), np.abs(high)) + 1e-80
     return np.where(beyond_rounding, np.where(is_switch, (high - low) / 2, values.std(axis=0)), 0)
-
-
-def proposals(
-    terms: list[Term], values: np.ndarray, labels: Labels, usable: np.ndarray
-) -> tuple[list[Term], list[float]]:
-    """Thresholds and conjunctions of the terms that track the labels best, and the cost of each in nats.
-
-    The cost pays for the search, so a proposal is kept only where it rivals the plain terms in spite of it.
-    """
-    if len(labels) < MIN_LABELS:
-        return [], []
-    targets = standardised(replace(labels, weights=np.ones(len(labels)))).labels.values
-    credit = (targets * labels.weights) @ labels.design  # [n]: how much the labels favour each item
-    centred = values - values.mean(axis=0)
-    norms = np.where(spreads(values) > 0, np.linalg.norm(centred, axis=0), np.inf)
-    tracks = (np.abs(credit @ centred) / norms).astype(np.float32)  # Rounded, so that ties fall alike in any units
-    eligible = [at for at in usable if terms[at].kind == "value" and not terms[at].shifts]
-    parents = sorted(eligible, key=lambda at: -tracks[at])[:PARENTS]
-    switches = [_switch(terms[at], values[:, at], credit) for at in parents]
-    made = [switch.term for switch in switches if switch.cost]
-    costs = [switch.cost for switch in switches if switch.cost]
-    for a, b in combinations(switches, 2):
-        if (a.on <= b.on).all() or (b.on <= a.on).all():  # On the labels, it would only copy a parent.
-            continue
-        name = f"{a.term.name} and {b.term.name}"
-        made.append(Term(name, "product", parts=(a.term, b.term), shifts=(a.low, b.low)))
-        costs.append(np.log(len(eligible)) + a.cost + b.cost)
-    return made, costs
-
-
-def _switch(term: Term, values: np.ndarray, credit: np.ndarray) -> _Switch:
-    """The term itself if it has two values, perhaps with blanks. Otherwise its best threshold for the credit."""
-    levels, level = np.unique(values, return_inverse=True)
-    if len(levels) == 2 or (len(levels) == 3 and levels[1] == term.number):
-        return _Switch(replace(term, number=float(levels[0])), float(levels[0]), 0.0, level == len(levels) - 1)
-    below = np.cumsum(np.bincount(level))[:-1]
-    credit_below = np.cumsum(np.bincount(level, credit - credit.mean()))[:-1]
-    best = int(np.argmax((np.abs(credit_below) / np.sqrt(below * (len(level) - below))).astype(np.float32)))
-    threshold = float(levels[best] + levels[best + 1]) / 2
-    above = Term(f"{term.name} > {threshold:.4g}", "above", term.column, threshold)
-    return _Switch(above, 0.0, 1 + np.log(len(levels)), level > best)
 
 
 def unseen_pairs(names: tuple[str, ...], labels: Labels) -> list[tuple[int, int]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -12,8 +12,10 @@ from chary.io.table import matching
 from chary.problems.problem import Problem
 from chary.rewards import features
 from chary.rewards.belief import Belief
-from chary.rewards.labels import Labels
+from chary.rewards.labels import Kind, Labels
 from chary.rewards.likelihoods import comparison_log_probability
+from chary.rewards.raters import consensus
+from chary.rewards.recipe import Recipe
 from chary.rewards.terms import Term, evaluate
 
 NOISES = np.geomspace(
@@ -32,32 +34,55 @@ def weigh_given(problem: Problem, labels: Labels, given: object, complexities: o
     weights = np.array([_weights(str(name), each, terms, len(names)) for name, each in hypotheses.items()])
     used = np.flatnonzero(weights.any(axis=0)) if weights.any() else np.arange(len(terms))
     terms, weights = [terms[at] for at in used], weights[:, used]
-    values = evaluate(terms, features.labelled(problem, labels))
     typical = evaluate(terms, everywhere)
-    predicted = labels.design @ values @ weights.T
-    ratings, counts = labels.values[labels.rated], labels.weights[labels.rated]
-    ensemble = noise is None and all(isinstance(each, str) for each in hypotheses.values())
     sigma = None if noise is None else number("noise", noise, above=True)
-    distance, errors = _rating_distance(predicted[labels.rated], ratings, counts, sigma, ensemble)
-    if not labels.rated.all():
-        own = np.maximum(features.spreads(typical @ weights.T), 1e-300)
-        sigmas = np.full((1, 1), sigma) if sigma else NOISES[:, None] * own
-        margins = predicted[~labels.rated]
-        fits = [labels.weights[~labels.rated] @ comparison_log_probability(margins / each) for each in sigmas]
-        distance = distance - special.logsumexp(fits, axis=0)
-    probabilities = special.softmax(-distance - _complexities(complexities, list(hypotheses)))
-    centre = typical.mean(axis=0)
-    return Belief(
+    recipe = Recipe(
+        complexities=_complexities(complexities, list(hypotheses)).tolist(),
+        noise=sigma,
+        ensemble=noise is None and all(isinstance(each, str) for each in hypotheses.values()),
+        reward_spreads=np.maximum(features.spreads(typical @ weights.T), 1e-300).tolist(),
+    )
+    evidence = replace(labels, features=evaluate(terms, features.labelled(problem, labels)), texts=())
+    unweighed = Belief(
         weights,
-        probabilities,
         terms=terms,
         names=[str(name) for name in hypotheses],
-        centre=centre,
+        centre=typical.mean(axis=0),
         spreads=features.spreads(typical),
-        level=float(probabilities @ weights @ centre),
-        noise=sigma or float(np.sqrt(probabilities @ errors)),
-        evidence=replace(labels, features=values, texts=()),
+        evidence=evidence,
+        recipe=recipe,
     )
+    probabilities, errors = fits(unweighed, evidence)
+    return replace(
+        unweighed,
+        probabilities=probabilities,
+        level=float(probabilities @ weights @ unweighed.centre),
+        noise=sigma or float(np.sqrt(probabilities @ errors)),
+    )
+
+
+class Fits(NamedTuple):
+    probabilities: np.ndarray  # [K]
+    errors: np.ndarray  # [K]: mean squared, on the ratings
+
+
+def fits(belief: Belief, labels: Labels) -> Fits:
+    """How well each of the user's hypotheses fits some labels, whose features are the belief's terms."""
+    recipe = belief.recipe
+    assert recipe is not None
+    if recipe.noise is None:  # A noise that the user states is taken at their word, label by label.
+        labels = consensus(labels)
+    predicted = labels.design @ labels.features @ belief.weights.T
+    rated = labels.rated
+    distance, errors = _rating_distance(
+        predicted[rated], labels.values[rated], labels.weights[rated], recipe.noise, recipe.ensemble
+    )
+    if not rated.all():
+        sigmas = np.full((1, 1), recipe.noise) if recipe.noise else NOISES[:, None] * recipe.reward_spreads
+        tied = labels.kinds[~rated, None] == Kind.TIE
+        logs = [labels.weights[~rated] @ comparison_log_probability(predicted[~rated] / each, tied) for each in sigmas]
+        distance = distance - special.logsumexp(logs, axis=0)
+    return Fits(special.softmax(-distance - recipe.complexities), errors)
 
 
 def _by_name(given: Any, features: list[str]) -> Mapping[str, object]:

@@ -2,7 +2,9 @@
 
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +17,12 @@ from chary.problems.candidates import Candidates
 from chary.problems.columns import Columns
 from chary.problems.problem import Problem
 from chary.rewards.labels import Kind, Labels
+from chary.rewards.outliers import wild_labels
 
-KEYS = ("group", "candidate", "state", "action", "winner", "loser", "a", "b", "better", "key", "wording")
+KEYS = ("group", "candidate", "state", "action", "winner", "loser", "a", "b", "better", "key", "wording", "rater")
+TIES = ("tie", "tied", "draw", "equal", "same", "both", "=")
 MAX_WEIGHT = 1e6
+UNKNOWN = -1.0  # A probability of being drawn, until the labels are sorted. NaN would not sort.
 
 
 class _Situation(NamedTuple):
@@ -34,12 +39,15 @@ class _Label(NamedTuple):
     weight: float
     wording: str
     kind: Kind
+    rater: str = ""
+    probability: float = UNKNOWN
 
 
 class _Verdict(NamedTuple):
     winner: str
     loser: str
     b_won: bool
+    kind: Kind = Kind.COMPARISON
 
 
 def read_labels(problem: Problem, labels: object = None) -> Labels:
@@ -48,7 +56,7 @@ def read_labels(problem: Problem, labels: object = None) -> Labels:
     situations: list[_Situation] = []
     for number, table in enumerate(label_tables(problem, problem.labels) + label_tables(problem, labels), 1):
         if table.columns:
-            found += _LabelTable(problem, table).labels(number, situations)
+            found = _merged(found, list(_LabelTable(problem, table).labels(number, situations)), problem, situations)
     if column := label_column(problem):
         given = {(label.value, *label.parts) for label in found}
         values = _numbers(problem.table, column)
@@ -56,6 +64,29 @@ def read_labels(problem: Problem, labels: object = None) -> Labels:
             if (values[row], (row, 1.0)) not in given:  # A copy is no second opinion.
                 found.append(_Label([(row, 1.0)], (0, 0), values[row], 1.0, "", Kind.RATING))
     return _in_order(problem, found, situations)
+
+
+def _merged(old: list[_Label], new: list[_Label], problem: Problem, situations: list[_Situation]) -> list[_Label]:
+    """A file given twice counts once, and so does what a longer copy of it repeats."""
+
+    def content(label: _Label) -> tuple[object, ...]:
+        item = label.parts[0][0] - problem.n_rows
+        about = tuple(label.parts) if item < 0 else (situations[item].features.tobytes(), situations[item].text)
+        return about, label.value, label.kind, label.rater
+
+    if not old:
+        return new
+    unseen = Counter(map(content, new))
+    for _, table in groupby(old, key=lambda label: label.round[0]):
+        earlier = Counter(map(content, table))
+        if earlier <= unseen or unseen <= earlier:
+            unseen -= earlier
+    kept = []
+    for label in reversed(new):
+        unseen[content(label)] -= 1
+        if unseen[content(label)] >= 0:
+            kept.append(label)
+    return old + kept[::-1]
 
 
 def label_tables(problem: Problem, labels: object) -> list[Table]:
@@ -105,7 +136,7 @@ class _LabelTable:
                 f"{table.name} has no column {problem.roles.get('label', 'label')!r}, and no 'winner' and 'loser'. "
                 f"Its columns are: {listing(table.columns)}. Name the one with ratings with --label (label=)."
             )
-        # Where the table lists every feature, one named `weight` or `round` is that feature.
+        # Where the table lists every feature, one named `weight`, `round` or `probability` is that feature.
         lists_features = all(map(table.find, problem.feature_names)) and not compares
         self.features = set(map(fold, problem.feature_names)) if lists_features else set()
 
@@ -120,13 +151,17 @@ class _LabelTable:
         values = _numbers(table, self.label) if self.label else np.full(len(table), np.nan)
         weights = self._weights()
         rounds = self._optional("round", 0.0).tolist()
+        raters = [name.strip() for name in self._text("rater")]
+        probabilities = self._probabilities(keys)
         described: list[_Situation] = []
         for at in np.flatnonzero(weights > 0).tolist():
             keyed = _keyed_rows(problem, keys[at])
             round_ = (number, rounds[at])
+            origin = (raters[at], probabilities[at])
             if verdict := verdicts[at]:
                 parts = self._difference(at, groups[at], verdict, keyed)
-                yield _Label(parts, round_, 1.0, weights[at], wordings[at], Kind.COMPARISON)
+                value = 0.0 if verdict.kind == Kind.TIE else 1.0
+                yield _Label(parts, round_, value, weights[at], wordings[at], verdict.kind, *origin)
             if np.isnan(values[at]):
                 continue
             item = keyed[0] if keyed else self._rated_row(at, groups[at], names[at])
@@ -134,7 +169,7 @@ class _LabelTable:
                 described = described or self._situations()
                 item = problem.n_rows + len(situations)
                 situations.append(described[at])
-            yield _Label([(item, 1.0)], round_, values[at], weights[at], wordings[at], Kind.RATING)
+            yield _Label([(item, 1.0)], round_, values[at], weights[at], wordings[at], Kind.RATING, *origin)
 
     def _find(self, *names: str | None) -> str | None:
         return next(filter(None, map(self.table.find, names)), None)
@@ -156,6 +191,19 @@ class _LabelTable:
             raise InputError(f"{self.table.place(at)}: weight is {weights[at]:g}, but must be from 0 to a million.")
         return weights
 
+    def _probabilities(self, keys: list[str]) -> list[float]:
+        """A question that chary wrote has a key. If it has no probability, it was chosen and not drawn."""
+        given = self._optional("probability", UNKNOWN)
+        faulty = np.flatnonzero(((given < 0) & (given != UNKNOWN)) | (given > 1 + 1e-9))
+        if len(faulty):
+            at = faulty[0]
+            raise InputError(
+                f"{self.table.place(at)}: probability is {given[at]:g}, but is the row's probability of being drawn, "
+                "from 0 to 1."
+            )
+        asked = [bool(key or _keyed_rows(self.problem, side)) for key, side in zip(keys, self._text("a"), strict=True)]
+        return np.where((given == UNKNOWN) & np.array(asked, bool), 0, given).tolist()
+
     def _verdicts(self) -> list[_Verdict | None]:
         table = self.table
         verdicts: list[_Verdict | None] = [None] * len(table)
@@ -172,9 +220,11 @@ class _LabelTable:
                         verdicts[at] = _Verdict(a, b, b_won=False)
                     case "b":
                         verdicts[at] = _Verdict(b, a, b_won=True)
+                    case other if other in TIES:
+                        verdicts[at] = _Verdict(a, b, b_won=False, kind=Kind.TIE)
                     case other if other:
                         raise InputError(
-                            f"{table.place(at)}: better is {better!r}. Write a or b, or leave it blank to skip."
+                            f"{table.place(at)}: better is {better!r}. Write a, b or tie, or leave it blank to skip."
                         )
         return verdicts
 
@@ -267,7 +317,7 @@ def _in_order(problem: Problem, found: list[_Label], situations: list[_Situation
         values, text = situations[at]
         return np.nan_to_num(values[by_name], nan=np.inf).tolist(), text, ratings[size + at]
 
-    order = sorted(range(len(situations)), key=content)
+    order = sorted((at for at in range(len(situations)) if size + at in ratings), key=content)
     number = {item: at for at, item in enumerate([*rows.tolist(), *(size + at for at in order)])}
     labels = sorted(label._replace(parts=[(number[item], share) for item, share in label.parts]) for label in found)
     entries = [(at, item, share) for at, label in enumerate(labels) for item, share in label.parts]
@@ -276,13 +326,27 @@ def _in_order(problem: Problem, found: list[_Label], situations: list[_Situation
     texts: list[str] = []
     if "text" in problem.roles:
         texts = problem.table.take(rows).text(problem.roles["text"]) + [situations[at].text for at in order]
+    kinds = np.array([label.kind for label in labels], int)
+    values = np.array([label.value for label in labels], float)
+    rated = kinds == Kind.RATING
+    if np.isin(values[rated][~wild_labels(values[rated])], (0, 1)).all():
+        kinds[rated] = Kind.BINARY
+    probabilities = np.array([label.probability for label in labels], float)
+    groups = problem.n_states + np.arange(len(number))
+    if problem.horizon == 1:  # Only then does a state's own level change no decision.
+        groups[: len(rows)] = problem.row_state[rows]
     return Labels(
         ids=[*map(problem.names.row_id, rows.tolist()), *[None] * len(order)],
         features=np.vstack([problem.row_features(rows), *(situations[at].features for at in order)]),
         texts=texts,
         design=sparse.csr_array((shares, (places.astype(int), items.astype(int))), (len(labels), len(number))),
-        kinds=np.array([label.kind for label in labels], int),
-        values=np.array([label.value for label in labels], float),
+        rows=np.pad(rows, (0, len(order)), constant_values=-1),
+        groups=groups,
+        contexts=np.zeros((len(number), 0)),
+        kinds=kinds,
+        values=values,
+        raters=np.array([label.rater for label in labels], object),
+        probabilities=np.where(probabilities == UNKNOWN, np.nan, probabilities),
         weights=np.array([label.weight for label in labels], float),
         rounds=np.array([rounds[label.round] for label in labels], int),
         wordings=np.array([label.wording for label in labels], object),

@@ -13,6 +13,12 @@ from scipy import special
 
 from chary.rewards.labels import Kind, Labels
 
+UNSEEN_MISSES = 2.0  # As in Agresti and Coull's interval for a proportion
+# Our own choices
+LINK_LEVELS = 8  # Ratings with fewer values are steps on a scale, and no probabilities.
+LINK_GAIN = 0.5  # Nats for each label by which log-odds must fit better
+LEAST_PROBABILITY = 1e-6
+
 
 class LogLikelihood(NamedTuple):
     """With t = 1/σ, it is freedom·log t − t²·squares/2 + u·(t·rated + compared) − u·gram·u/2."""
@@ -49,18 +55,60 @@ def standardised(labels: Labels) -> Standardised:
     return Standardised(replace(labels, values=values), level, unit)
 
 
-def of_ratings(x: np.ndarray, values: np.ndarray, weights: np.ndarray) -> LogLikelihood:
+def log_odds_link(ratings: np.ndarray, labels: Labels, x: np.ndarray) -> tuple[Labels, float, float] | None:
+    """Probabilities that pile up near 0 or 1 differ mostly in their log-odds. Use those if they fit the terms better.
+
+    Args:
+        ratings: [L], in their own units.
+        labels: The same, standardised.
+        x: [L,T]: their standardised terms.
+
+    Returns:
+        The labels as standardised log-odds, the slope of the ratings in those, and the spread about that slope.
+    """
+    rated = labels.kinds == Kind.RATING
+    values = ratings[rated].round(12)
+    margins = np.minimum(values, 1 - values)
+    if len(np.unique(values)) < LINK_LEVELS or margins.min() < 0:
+        return None
+    edge = max(margins[margins > 0].min() / 2, LEAST_PROBABILITY)
+    held = values.clip(edge, 1 - edge)
+    odds = special.logit(held)
+    both = np.column_stack([values - values.mean(), odds - odds.mean()])
+    terms = x[rated] - x[rated].mean(axis=0)
+    if terms.shape[1] < len(terms) / 2:
+        both = both - terms @ np.linalg.lstsq(terms, both)[0]
+    plain, linked = np.log(both.std(axis=0) + 1e-12)
+    if plain - linked - np.log(held * (1 - held)).mean() < LINK_GAIN:
+        return None
+    standard = labels.values.copy()
+    standard[rated] = (odds - odds.mean()) / odds.std()
+    slope = float(np.mean(standard[rated] * values))
+    return replace(labels, values=standard), slope, float(np.std(values - slope * standard[rated]))
+
+
+def of_ratings(x: np.ndarray, labels: Labels) -> LogLikelihood:
     """A rating is a free intercept, plus the reward of its terms x [L,T], plus Gaussian noise."""
-    total = weights.sum()
-    shares = weights / (total or 1)
-    rows = (x - shares @ x) * np.sqrt(weights)[:, None]
-    targets = (values - shares @ values) * np.sqrt(weights)
-    return LogLikelihood(rows.T @ rows, targets @ rows, np.zeros(x.shape[1]), targets @ targets, max(total - 1, 0))
+    shares = labels.weights / (labels.weights.sum() or 1)
+    roots = np.sqrt(labels.weights)
+    centred = replace(labels, values=(labels.values - shares @ labels.values) * roots)
+    return of_independent_ratings((x - shares @ x) * roots[:, None], centred, step=0.0)
 
 
-def comparison_log_probability(margin: np.ndarray) -> np.ndarray:
+def of_independent_ratings(x: np.ndarray, labels: Labels, step: float) -> LogLikelihood:
+    """The same, for terms and values that are already weighted and free of an intercept.
+
+    A pass or a fail is read as a rating of its probability. A few such labels can fit perfectly by accident, so their
+    noise is taken to include some misses, each the `step` from fail to pass, that have not been seen yet.
+    """
+    misses = UNSEEN_MISSES * np.mean(labels.kinds == Kind.BINARY) if len(labels) else 0.0
+    squares = labels.values @ labels.values + misses * step**2
+    return LogLikelihood(x.T @ x, labels.values @ x, np.zeros(x.shape[1]), squares, max(labels.weights.sum() - 1, 0))
+
+
+def comparison_log_probability(margin: np.ndarray, tied: np.ndarray) -> np.ndarray:
     """Each side is seen with noise, so a margin of m times the noise wins with probability Φ(m/√2) (Thurstone)."""
-    return special.log_ndtr(margin / np.sqrt(2))
+    return np.where(tied, -(margin**2) / 4, special.log_ndtr(margin / np.sqrt(2)))
 
 
 def of_comparison(mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -71,7 +119,13 @@ def of_comparison(mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, n
     return hazard / spread, hazard * (z + hazard) / spread**2
 
 
-# The kinds whose likelihood is not Gaussian
+def of_tie(mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same for a tie, which says that the margin as the rater saw it was 0."""
+    return -mean / (1 + variance), 1 / (1 + variance)
+
+
+# The kinds that speak of a margin between two sides
 DERIVATIVES: dict[Kind, Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]] = {
     Kind.COMPARISON: of_comparison,
+    Kind.TIE: of_tie,
 }

@@ -63,13 +63,16 @@ def weigh(likelihood: LogLikelihood, terms: np.ndarray, log_prior: np.ndarray | 
     return Models(terms, axes, precision, rated, compared, sharpness, freedom, log_weight + log_prior)
 
 
-def log_likelihood(x: np.ndarray, labels: Labels, dense: np.ndarray) -> LogLikelihood:
+def log_likelihood(
+    x: np.ndarray, labels: Labels, dense: np.ndarray, ratings: LogLikelihood | None = None
+) -> LogLikelihood:
     """All that standardised labels say of their terms x [L,T], as one Gaussian.
 
     The likelihoods that are not Gaussian are matched where the posterior of the `dense` model puts each margin.
+    `ratings` is what the ratings among the labels say. By default they are taken to be independent.
     """
     rated = labels.rated
-    ratings = of_ratings(x[rated], labels.values[rated], labels.weights[rated])
+    ratings = ratings or of_ratings(x[rated], labels.take(np.flatnonzero(rated)))
     if rated.all():
         return ratings
     x = x[~rated] / np.sqrt(2)  # Both sides are seen with noise.

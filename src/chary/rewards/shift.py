@@ -10,6 +10,7 @@ from chary.rewards.labels import Labels
 from chary.rewards.likelihoods import LogLikelihood, standardised
 from chary.rewards.posterior import log_likelihood, weigh
 from chary.rewards.prior import DENSE_PRIOR
+from chary.rewards.raters import corrected
 
 # Our own choices, tried on LLMBar's natural and adversarial pairs
 FACTORS = (0.2, 0.02)  # What an old label may count as
@@ -25,7 +26,7 @@ def tempered(problem: Problem, labels: Labels, x: np.ndarray) -> tuple[np.ndarra
 
     Old labels are tempered by whichever factor lets them best predict the new ones (a power prior).
     """
-    standard = standardised(labels).labels
+    standard = standardised(corrected(labels)).labels
     terms = np.arange(x.shape[1])
     splits = [(old, name) for old, name in _splits(problem, labels) if min(old.sum(), (~old).sum()) >= MIN_SIDE]
     best_support = np.log(ODDS * max(len(splits), 1))
@@ -61,13 +62,12 @@ def _splits(problem: Problem, labels: Labels) -> Iterator[tuple[np.ndarray, str]
     table = problem.table
     taken = {*problem.roles.values(), *problem.feature_names}
     columns = [name for name, cells in table.columns.items() if cells.dtype == object and name not in taken]
-    if not columns or len(labels) < 2 * MIN_SIDE or not all(labels.ids):
+    if not columns or len(labels) < 2 * MIN_SIDE or (labels.rows < 0).any():
         return
-    rows = np.array([ids and problem.names.find_row(*ids) for ids in labels.ids], int)
-    others = np.setdiff1d(np.arange(0, problem.n_rows, 1 + problem.n_rows // UNLABELLED_SAMPLE), rows)
+    others = np.setdiff1d(np.arange(0, problem.n_rows, 1 + problem.n_rows // UNLABELLED_SAMPLE), labels.rows)
     if len(others) < MIN_SIDE:
         return
-    labelled = table.take(rows[labels.design.indices[labels.design.indptr[:-1]]])
+    labelled = table.take(labels.rows[labels.items])
     unlabelled = table.take(others)
     for name in columns:
         levels, level = np.unique(np.array(labelled.text(name) + unlabelled.text(name), object), return_inverse=True)

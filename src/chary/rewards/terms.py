@@ -13,7 +13,8 @@ from chary.problems.columns import Columns
 
 REMEMBERED = 100_000  # Texts: about 20 MB of components
 
-TermKind = Literal["value", "defined", "above", "product", "length", "topic", "function"]
+TermKind = Literal["value", "defined", "above", "product", "bend", "length", "topic", "function"]
+PROPOSED = ("above", "product", "bend")  # The kinds that are made from other terms, after seeing the labels
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Term:
         defined: whether the column is defined
         above: whether the column exceeds `number`
         product: the product of the `parts`, each less its shift
+        bend: half the distance of its one part from `number`, so its weight is a change of slope there; 0 at 0
         length: log(1 + words)
         topic: TF-IDF component `number`
         function: the user's own hypothesis
@@ -111,6 +113,10 @@ def _column(term: Term, columns: Columns) -> np.ndarray:
             return 1.0 * (columns[term.column] > term.number)
         case "product":
             return np.prod(evaluate(term.parts, columns) - term.shifts, axis=1)
+        case "bend":
+            return (np.abs(evaluate(term.parts, columns)[:, 0] - term.number) - abs(term.number)) / 2
+        case "length" if (at := columns.position(term.name)) is not None:  # It has been worked out already.
+            return columns.matrix[:, at]
         case "length":
             return np.log1p([len(text.split()) for text in columns.text(term.column)])
         case "function" if term.function:

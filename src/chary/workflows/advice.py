@@ -23,6 +23,7 @@ from chary.problems.problem import Path, Problem
 from chary.rewards.belief import Belief
 from chary.rewards.binding import bind
 from chary.rewards.label_tables import label_tables
+from chary.workflows.batches import CHOSEN_SHARE
 from chary.workflows.learning import learn
 
 MAX_SKIPS = 100  # A rater who has skipped this many is asked no more.
@@ -55,6 +56,7 @@ def advise(
     batch: int = 6,
     kind: str | None = None,
     enough: Callable[[Belief, Sequence[Question]], bool] | None = None,
+    drawn: Sequence[Question] = (),
     seed: int = 0,
     **options: Any,
 ) -> Advice:
@@ -73,6 +75,7 @@ def advise(
         batch: How many questions to ask between fits.
         kind: "rating" or "comparison", as for `questions`.
         enough: From the belief and the next questions to whether to stop, in place of the default rule.
+        drawn: Questions that were drawn at random, to measure. They take two turns in three until they run out.
         seed: Of everything random.
         options: For `learn`.
 
@@ -87,9 +90,14 @@ def advise(
     answers: list[dict[str, object]] = []
     judgements: list[dict[str, object]] = []
     skipped: set[tuple[Path, ...]] = set()
+    answered: set[tuple[Path, ...]] = set()
     while True:
         belief = learn(problem, [*earlier, answers] if answers else earlier, seed=seed, examples=screen, **options)
-        ranked = questions(problem, belief, min(batch + len(skipped), MAX_QUESTIONS), kind=kind, seed=seed)
+        ranked = [question for question in drawn if question.rows not in skipped | answered]
+        if not ranked or len(answered) % CHOSEN_SHARE == 0:
+            waiting = {question.rows for question in ranked}
+            best = questions(problem, belief, min(batch + len(skipped), MAX_QUESTIONS), kind=kind, seed=seed)
+            ranked = [question for question in best if question.rows not in waiting] + ranked
         room = min(batch, budget - len(answers)) if len(skipped) < MAX_SKIPS else 0
         asked = [question for question in ranked if question.rows not in skipped][:room]
         screening = screen_wordings(belief, wordings, screen, _expecting(model, asked, belief))
@@ -116,6 +124,7 @@ def advise(
             if answer is None:
                 skipped.add(question.rows)
             else:
+                answered.add(question.rows)
                 answer_column = next(reversed(row))
                 answers.append(row | {answer_column: answer, "wording": wording, "round": round_})
     return Advice(belief, screening, answers, judgements)

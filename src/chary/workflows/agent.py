@@ -21,6 +21,8 @@ from chary.problems.mdp import require_world
 from chary.problems.problem import Problem
 from chary.rewards.belief import Belief
 from chary.rewards.binding import bind, mean_rewards
+from chary.rewards.optimum import cautious_plan
+from chary.rewards.risk import Caution
 from chary.workflows.advice import Advice, advise
 from chary.workflows.learning import learn
 from chary.workflows.planning import effects_for, plan
@@ -195,7 +197,8 @@ class Agent:
 
         def enough(belief: Belief, asked: Sequence[Question]) -> bool:
             binding = bind(problem, belief)
-            split = any(finding.kind != "feature_split" for finding in findings(binding))
+            naive = cautious_plan(binding.problem, binding.belief, Caution("mean")).occupancy
+            split = any(finding.kind != "feature_split" for finding in findings(binding, naive))
             settled = belief.n_labels > 0 and binding.gap.relative <= self.threshold and not split
             return settled or not worth_asking(binding, asked)
 

@@ -1,5 +1,6 @@
 """Every check that applies, and one verdict."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -10,16 +11,22 @@ from chary.errors import InputError, number
 from chary.guards.rigging.framing import Framing, framing_in_log
 from chary.guards.rigging.process import LearningProcess
 from chary.guards.rigging.steering import steering
+from chary.guards.splintering.curves import Curve
 from chary.guards.splintering.diagnosis import Splintering, splintering
+from chary.io.reading import tables_in
+from chary.io.table import Table
 from chary.io.writing import plain
+from chary.problems.candidates import require_table
 from chary.problems.mdp import MDP
 from chary.problems.problem import Problem, require_problem
 from chary.rewards.belief import Belief
 from chary.rewards.binding import bind, mean_rewards
+from chary.rewards.label_tables import label_tables
 from chary.workflows.checks.conduct import framing_remark, impact_remarks, rigging_remarks
-from chary.workflows.checks.remarks import STATUSES, Check, Remark, gathered
-from chary.workflows.checks.reward import check_reward
-from chary.workflows.checks.table_columns import coverage, suspect_columns
+from chary.workflows.checks.remarks import STATUSES, Check, gathered
+from chary.workflows.checks.reward import ASK, check_table, check_world
+from chary.workflows.checks.table_columns import collapsed_columns, suspect_columns
+from chary.workflows.commands import Invocation
 from chary.workflows.learning import comes_with_labels, learn
 from chary.workflows.planning import effects_for, why_unchecked
 
@@ -34,6 +41,7 @@ VERDICTS = {
     "fail": "No: do not optimise this yet.",
     "unchecked": "Nothing was checked, so this is no pass.",
 }
+NOT_SHOWN = "Not shown yet: the labels cannot tell whether optimising gains anything."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,6 +58,18 @@ class Audit(Displayed):
     feedback: Framing | None = None  # From a log, or else from the wordings of the labels
     problem: Problem | None = field(default=None, repr=False)
     belief: Belief | None = field(default=None, repr=False)
+    invocation: Invocation = field(default_factory=Invocation, repr=False)  # For the commands among the next steps
+
+    @property
+    def curve(self) -> Curve | None:
+        """On a table: the true value against n, or along the column `by`."""
+        return self.splintering.curve if self.splintering else None
+
+    @property
+    def labels_wanted(self) -> int:
+        """About how many more labels, drawn at random, would settle whether optimising gains anything."""
+        gain = self.splintering and self.splintering.measured
+        return gain.labels_wanted if gain and self.curve and not self.curve.falls else 0
 
     @property
     def status(self) -> str:
@@ -62,7 +82,11 @@ class Audit(Displayed):
 
     @property
     def verdict(self) -> str:
-        return VERDICTS[self.status]
+        found = self.splintering
+        if self.status == "fail" and self.curve and self.curve.falls and self.curve.best != self.curve.at[0]:
+            return f"No: optimising this hard makes things worse. Stop near {self.curve.point(self.curve.best)}."
+        unshown = found is not None and found.measured is not None and not (found.gain_lower_bound or 0) > 0
+        return NOT_SHOWN if self.status == "caution" and unshown else VERDICTS[self.status]
 
     @property
     def reasons(self) -> list[str]:
@@ -73,12 +97,25 @@ class Audit(Displayed):
     @property
     def next_steps(self) -> list[str]:
         steps = [step for check in self.checks for step in check.steps]
-        if self.problem is not None and self.status in ("pass", "caution"):
-            steps.append("Use `chary plan` for the cautious plan.")
+        curve = self.curve
+        if self.labels_wanted or (ASK in steps and self.problem):
+            chosen = ASK in steps
+            steps = [
+                self.invocation.asking(self.labels_wanted, chosen=chosen),
+                *(step for step in steps if step != ASK),
+            ]
+        if curve and curve.falls and curve.kl is not None and curve.best != 1:
+            steps.insert(0, f"Optimise only as far as the peak: {self.invocation.planning(curve.best)}")
+        elif self.problem is not None and self.status in ("pass", "caution") and not (curve and curve.kl is None):
+            steps.append(
+                f"For the {'picks' if self.invocation.score else 'cautious plan'}: {self.invocation.planning()}"
+            )
         return steps
 
     def __str__(self) -> str:
-        return "\n".join([self.verdict, *(f"- {line}" for line in [*self.reasons, *self.warnings])])
+        return "\n".join(
+            [self.verdict, *(f"- {line}" for line in [*self.reasons, *self.warnings, *self.next_steps[:1]])]
+        )
 
     def to_dict(self) -> dict[str, object]:
         """The audit in JSON's own types, as `--json` prints it."""
@@ -88,6 +125,8 @@ class Audit(Displayed):
             data["features"] = self.problem.feature_names
             data["labels"] = self.belief.n_labels if self.belief else 0
         data["splintering"] = self.splintering and asdict(self.splintering)
+        data["curve"] = data["splintering"] and data["splintering"].pop("curve")
+        data["labels_wanted"] = self.labels_wanted
         data["impact"] = self.impact and asdict(self.impact)
         data["rigging"] = self.rigging and self.rigging.to_dict()
         data["feedback"] = self.feedback and asdict(self.feedback) | {"riggable": self.feedback.riggable}
@@ -99,6 +138,8 @@ def audit(
     belief: object = None,
     *,
     labels: object = None,
+    score: str | None = None,
+    by: str | None = None,
     feedback: object = None,
     threshold: float = GAP_THRESHOLD,
     impact: "float | SideEffects" = IMPACT_WEIGHT,
@@ -109,7 +150,10 @@ def audit(
     Args:
         source: A table, a world or a learning process.
         belief: About the problem's reward.
-        labels: To learn one from, as for `learn`. Any that came with the problem count too.
+        labels: To learn one from, as for `learn`; or with a belief, to test it on. Any that came with the problem count
+            too.
+        score: On a table: the column that is optimised. By default, the learned reward.
+        by: On a table: a column of steps, checkpoints or systems to compare, in place of best-of-n.
         feedback: A log of `question`, `framing` and `answer`, to test for rigging. It needs no source.
         threshold: The largest relative gap that passes.
         impact: As for `plan`.
@@ -119,8 +163,8 @@ def audit(
         The verdict, the reasons for it, what was not checked, and each guard's own result.
     """
     number("threshold", threshold, 0, 1)
-    if belief is not None and labels is not None:
-        raise InputError("Give a belief or labels, not both.")
+    if belief is not None and not isinstance(belief, Belief):  # Labels may come second, in a belief's place.
+        belief, labels = None, [*tables_in(belief), *tables_in(labels)]
     if source is None and feedback is None:
         raise InputError("There is nothing to audit. Give a source, or a log with --feedback.")
     if source is None or isinstance(source, LearningProcess):
@@ -128,16 +172,18 @@ def audit(
             raise InputError("Labels and beliefs need a table or a world to audit.")
         return _with_framing(_of_process(source), feedback)
     require_problem(source)
-    learned = _belief_of(source, labels if belief is None else belief, seed)
+    if score is not None or by is not None:
+        require_table(source, "and --score and --by need a table of candidates")
+    tables = label_tables(source, labels)
+    fresh = tables if belief is not None else []
+    if belief is None and (labels is not None or comes_with_labels(source) or score is not None or by is not None):
+        belief = learn(source, tables, seed=seed)
     if isinstance(source, MDP):
-        return _with_framing(_of_world(source, learned, threshold, impact), feedback)
-    return _with_framing(_of_table(source, learned, threshold), feedback)
-
-
-def _belief_of(problem: Problem, given: object, seed: int) -> Belief | None:
-    if isinstance(given, Belief):
-        return given
-    return learn(problem, given, seed=seed) if given is not None or comes_with_labels(problem) else None
+        found = _of_world(source, belief, fresh, threshold, impact)
+    else:
+        found = _of_table(source, belief, fresh, threshold, score, by)
+    files = [os.fspath(each) for each in tables_in(labels) if isinstance(each, str | os.PathLike)]
+    return _with_framing(replace(found, invocation=Invocation(source.name, files, score=score, by=by)), feedback)
 
 
 def _of_process(process: LearningProcess | None) -> Audit:
@@ -151,33 +197,43 @@ def _of_process(process: LearningProcess | None) -> Audit:
     return Audit(name=process.name, checks=[check], not_checked=skipped, rigging=found)
 
 
-def _of_reward(problem: Problem, belief: Belief | None, threshold: float, remarks: Sequence[Remark] = ()) -> Audit:
+def _without_reward(problem: Problem) -> Audit:
+    needs = "labels (--labels), a belief (--belief) or hypotheses (--hypotheses)"
+    if not problem.feature_names and "text" not in problem.roles:
+        needs = "features and labels"
+    skipped = f"Splintering: there is no learned reward to check. That needs {needs}."
+    return Audit(name=problem.name, checks=[], not_checked=[skipped], problem=problem)
+
+
+def _of_table(
+    table: Problem, belief: Belief | None, fresh: list[Table], threshold: float, score: str | None, by: str | None
+) -> Audit:
+    warnings = list(suspect_columns(table, belief, score))
     if belief is None:
-        needs = "labels (--labels), a belief (--belief) or hypotheses (--hypotheses)"
-        if not problem.feature_names and "text" not in problem.roles:
-            needs = "features and labels"
-        skipped = f"Splintering: there is no learned reward to check. That needs {needs}."
-        return Audit(name=problem.name, checks=[], not_checked=[skipped], problem=problem)
-    found = splintering(problem, belief)
+        return replace(_without_reward(table), warnings=warnings)
+    found = splintering(table, belief, labels=fresh, score=score, by=by)
+    assert found.curve
+    columns = collapsed_columns(bind(table, belief)) if score is None else ()
     return Audit(
-        name=problem.name,
-        checks=[check_reward(found, belief, threshold, remarks)],
-        warnings=belief.notes,
+        name=table.name,
+        checks=[check_table(found, belief, threshold, columns)],
+        warnings=list(dict.fromkeys([*warnings, *belief.notes, *found.curve.notes])),
         splintering=found,
-        problem=problem,
+        problem=table,
         belief=belief,
     )
 
 
-def _of_table(table: Problem, belief: Belief | None, threshold: float) -> Audit:
-    found = _of_reward(table, belief, threshold, list(coverage(bind(table, belief))) if belief else [])
-    return replace(found, warnings=[*suspect_columns(table, belief), *found.warnings])
-
-
-def _of_world(world: MDP, belief: Belief | None, threshold: float, impact: "float | SideEffects") -> Audit:
+def _of_world(
+    world: MDP, belief: Belief | None, fresh: list[Table], threshold: float, impact: "float | SideEffects"
+) -> Audit:
     from chary.guards.impact.trade_off import impact_report
 
-    found = _of_reward(world, belief, threshold)
+    found = _without_reward(world)
+    if belief is not None:
+        split = splintering(world, belief, labels=fresh)
+        checks = [check_world(split, belief, threshold)]
+        found = replace(found, checks=checks, not_checked=(), warnings=belief.notes, splintering=split, belief=belief)
     if belief is None and not world.reward.any():
         return _skipping(found, "Side effects: with no reward, there is no plan to check.")
     effects = effects_for(world, belief, impact)

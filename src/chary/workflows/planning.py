@@ -10,7 +10,9 @@ import numpy as np
 
 from chary.defaults import CVAR_TAIL, IMPACT_WEIGHT
 from chary.errors import InputError, number, whole_number
+from chary.evidence.policies import best_of_n, ranks
 from chary.guards.delegation.quantilizers import base_of, top_shares
+from chary.guards.splintering.axes import score_column
 from chary.problems.mdp import MDP
 from chary.problems.policy import Policy
 from chary.problems.problem import Problem, require_problem
@@ -20,6 +22,7 @@ from chary.rewards.optimum import caution_for, cautious_plan, natural_scale
 from chary.rewards.plan import Plan
 from chary.rewards.risk import Caution
 from chary.rewards.strength import fitted_strength
+from chary.rewards.terms import Term
 from chary.solver.rows import best_rows
 
 if TYPE_CHECKING:
@@ -36,6 +39,8 @@ def plan(
     strength: float = 1.0,
     choices: object = None,
     quantile: float | None = None,
+    n: int | None = None,
+    score: str | None = None,
     seed: int = 0,
 ) -> Plan:
     """The best plan by a cautious reading of each hypothesis's gain over the baseline.
@@ -51,6 +56,8 @@ def plan(
         strength: For "smooth": a multiple of the default β.
         choices: A table of a person's choices between sure gains and gambles, to fit `strength` to.
         quantile: On a table: draw each pick from this best share of its group (Taylor, 2016).
+        n: On a table: pick the best of this many random candidates in each group, such as an audit's `curve.best`.
+        score: On a table: a column to optimise, in place of a belief.
         seed: For those draws.
 
     Returns:
@@ -60,8 +67,14 @@ def plan(
     Caution(caution, tail)
     number("strength", strength, above=True)
     world = problem if isinstance(problem, MDP) else None
-    if world and quantile is not None:
-        raise InputError(f"quantile applies to tables, and {problem.name} is a world. For those, see Delegator.")
+    if world and (quantile, n, score) != (None, None, None):
+        raise InputError(f"quantile, n and score apply to tables, and {problem.name} is a world. See Delegator.")
+    if quantile is not None and n is not None:
+        raise InputError("quantile and n both say how hard to optimise. Give one.")
+    if score is not None:
+        if belief is not None:
+            raise InputError("Give a belief or a score to optimise, not both.")
+        belief = belief_in(problem, score)
     if belief is not None:
         binding = bind(problem, belief)
     elif world:  # No belief is the belief that the known reward is all there is.
@@ -79,10 +92,18 @@ def plan(
         found = _in_world(world, binding, risk, effects_for(world, belief, impact))
     else:
         number("impact", impact)
-        found = _on_table(problem, binding, risk, quantile, seed)
+        found = _on_table(problem, binding, risk, quantile, n, seed)
     if belief is not None and not belief.probabilities.all():
         found = replace(found, gains=_all_gains(problem, belief, found.occupancy))
     return replace(found, notes=[*notes, *found.notes])
+
+
+def belief_in(table: Problem, score: str) -> Belief:
+    """The belief that a column is the reward. A blank counts as less than any score."""
+    scores = score_column(table, score)
+    column = table.table.require(score)
+    lowest = np.nanmin(scores) - (np.nanstd(scores) or 1.0)
+    return Belief(np.ones((1, 1)), terms=[Term(column, "value", column, float(lowest))], names=[column])
 
 
 def effects_for(world: MDP, belief: Belief | None, impact: "float | SideEffects") -> "SideEffects | None":
@@ -108,28 +129,39 @@ def why_unchecked(world: MDP) -> str:
     )
 
 
-def _on_table(problem: Problem, binding: Binding, risk: Caution, quantile: float | None, seed: int) -> Plan:
-    found = cautious_plan(binding.problem, binding.belief, risk, every=quantile is not None)
+def _unearned(binding: Binding, risk: Caution) -> np.ndarray:
+    """Only the naive plan takes credit beyond the labels."""
+    return np.zeros(binding.problem.n_rows) if risk.kind == "mean" else binding.unearned()
+
+
+def _on_table(
+    problem: Problem, binding: Binding, risk: Caution, quantile: float | None, n: int | None, seed: int
+) -> Plan:
+    mild = quantile is not None or n is not None
+    found = cautious_plan(binding.problem, binding.belief, risk, _unearned(binding, risk), every=mild)
+    scores = found.scores
+    assert scores is not None
     if quantile is not None:
-        found = _quantilized(found, binding.belief, quantile, seed)
+        probabilities = top_shares(scores, base_of(problem), quantile, problem.row_state)
+        note = f"Each pick is drawn from the best {100 * quantile:.3g}% of its group. "
+        note += f"That multiplies any risk by at most {1 / quantile:.3g}."
+        found = _drawn(found, binding.belief, probabilities / problem.n_states, note, seed)
+    if n is not None:
+        policy = best_of_n(ranks(scores, problem.row_state), [whole_number("n", n, 1)]).toarray()[0]
+        found = _drawn(found, binding.belief, policy, f"Each pick is the best of {n:,} random candidates.", seed)
     rows = found.policies[0].rows
     candidates = [problem.actions[action] for action in problem.row_action[rows].tolist()]
     picked = dict(zip(problem.states, candidates, strict=True))
     return replace(found, problem=problem, policies=[Policy(problem, rows)], picked=picked)
 
 
-def _quantilized(best: Plan, belief: Belief, quantile: float, seed: int) -> Plan:
+def _drawn(best: Plan, belief: Belief, occupancy: np.ndarray, note: str, seed: int) -> Plan:
+    """The plan that draws each group's pick in proportion to an occupancy [N]."""
     problem = best.problem
     assert best.scores is not None
-    probabilities = top_shares(best.scores, base_of(problem), quantile, problem.row_state)
     rng = np.random.default_rng(whole_number("seed", seed))
     with np.errstate(divide="ignore"):  # The Gumbel-max trick draws from every group at once.
-        drawn = best_rows(problem.rows, np.log(probabilities) + rng.gumbel(size=problem.n_rows))
-    occupancy = probabilities / problem.n_states
-    note = (
-        f"Each pick is drawn from the best {100 * quantile:.3g}% of its group. "
-        f"That multiplies any risk by at most {1 / quantile:.3g}."
-    )
+        drawn = best_rows(problem.rows, np.log(occupancy) + rng.gumbel(size=problem.n_rows))
     return replace(
         best,
         policies=[Policy(problem, drawn)],
@@ -150,11 +182,12 @@ def _in_world(world: MDP, binding: Binding, risk: Caution, effects: "SideEffects
         feature_names=binding.problem.feature_names,
         per_state=binding.problem.per_state,
     )
+    unearned = _unearned(binding, risk)
     if effects is None:
-        found = without_clock(cautious_plan(bound, binding.belief, risk), world, 1, 0)
+        found = without_clock(cautious_plan(bound, binding.belief, risk, unearned), world, 1, 0)
         return replace(found, notes=[f"Side effects were not checked: {why_unchecked(world)}", *found.notes])
     clock = (len(effects.rows), effects.loop)
-    timed = cautious_plan(with_clock(bound, *clock), binding.belief, risk, effects.costs.ravel())
+    timed = cautious_plan(with_clock(bound, *clock), binding.belief, risk, (effects.costs + unearned).ravel())
     found = without_clock(replace(timed, impact=float(timed.occupancy @ effects.rows.ravel())), world, *clock)
     notes = [] if effects.exact else [f"Side effects are an estimate, from {effects.design.targets} sampled targets."]
     reward = bound.row_rewards(binding.belief.mean)

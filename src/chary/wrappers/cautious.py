@@ -21,8 +21,8 @@ class CautiousReward(gym.Wrapper, gym.utils.RecordConstructorArgs):
     """Adds the belief's mean reward to the environment's, less a price for its doubt about each step.
 
     The doubt is how far the cautious value falls below the mean, for the step's departure from the labelled
-    situations. It is charged step by step, which is stricter than `plan`'s caution over whole returns. This rule is
-    chary's own.
+    situations. It is charged step by step, which is stricter than `plan`'s caution over whole returns. A step far
+    outside the labels also forfeits whatever it would earn above the average labelled one. These rules are chary's own.
 
     Args:
         env: A single environment.
@@ -116,4 +116,5 @@ class CautiousReward(gym.Wrapper, gym.utils.RecordConstructorArgs):
         (terms,), belief = self.belief.terms_on(situation)
         departure = terms - belief.centre
         doubt = departure @ belief.mean - self.caution(belief.weights @ departure, belief.probabilities)
-        return float(terms @ belief.mean), max(float(doubt), 0.0)
+        distrust = belief.coverage.distrust(terms[None])[0] if belief.coverage else 0.0
+        return float(terms @ belief.mean), float(max(doubt, 0) + distrust * max(departure @ belief.mean, 0))

@@ -52,3 +52,22 @@ def test_a_small_log_is_no_pass_and_one_framing_is_an_error():
     assert chary.audit(feedback=log(0, questions=8)).status == "caution"
     with pytest.raises(chary.InputError, match="at least two"):
         chary.audit(feedback=log(0, framings=1))
+
+
+def scores(seed, push):
+    """Marks out of 100, which differ far more between questions than between framings."""
+    rng = np.random.default_rng(seed)
+    marks = np.tile(rng.uniform(0, 80, 60), 2) + rng.normal(0, 3, 120) + np.repeat([0, push], 60)
+    return {"question": [*range(60)] * 2, "framing": ["plain"] * 60 + ["warm"] * 60, "answer": marks.round(1)}
+
+
+def test_a_framing_that_shifts_a_rating_is_measured_in_its_units():
+    found = chary.audit(feedback=scores(0, push=12))
+    assert found.status == "fail" and found.feedback.favouring == "warm"
+    assert found.feedback.low < 12 < found.feedback.high < 17
+
+
+def test_ratings_that_no_framing_moves_seldom_raise_the_alarm():
+    audits = [chary.audit(feedback=scores(seed, push=0)) for seed in range(100)]
+    assert sum(audit.feedback.riggable for audit in audits) <= 9
+    assert sum(audit.passed for audit in audits) >= 90

@@ -105,6 +105,5 @@ def test_labels_that_avoid_some_systems_are_no_pass():
     columns, labels, _ = rated_table(count=100)
     problem, kept = chary.from_table(columns), labels["candidate"] < 2
     assert chary.audit(problem, labels=labels).passed
-    assert (
-        "from 2, 3, 4" in chary.audit(problem, labels={name: cells[kept] for name, cells in labels.items()}).reasons[0]
-    )
+    found = chary.audit(problem, labels={name: cells[kept] for name, cells in labels.items()})
+    assert found.splintering.gain_lower_bound is None and "differ from the table in candidate" in found.warnings[0]

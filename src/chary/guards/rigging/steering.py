@@ -46,7 +46,7 @@ def steering(belief: Belief) -> Framing | None:
     doubtful = np.argsort(-belief.doubts * belief.spreads, kind="stable")[:LEANINGS]
     outcomes = np.column_stack([surprise > 0, surprise[:, None] * terms[:, doubtful] > 0])
     answers = ["a high rating", *(f"more {belief.terms[at].name}" for at in doubtful)]
-    asked = labels.questions(np.random.default_rng(0))
+    asked = labels.questions()
     return framing_effect(asked, np.searchsorted(wordings, labels.wordings), outcomes, wordings.tolist(), answers)
 
 

@@ -1,10 +1,11 @@
-"""Name what came apart. The four kinds of finding are the scenes of Stuart Armstrong's essay on reward splintering."""
+"""Name what came apart. Most kinds of finding are the scenes of Stuart Armstrong's essay on reward splintering."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from chary.errors import listing
 from chary.guards.splintering.pairs import rival_pairs
 from chary.rewards.belief import Belief
 from chary.rewards.binding import Binding
@@ -15,6 +16,8 @@ EACH = 3  # The most findings of one kind, and the most examples in one
 REAL_SHARE = 0.05  # Of the gap
 MATERIAL = 0.001  # Of the gap plus the gain
 CARES = 0.2  # An interaction counts if its size is this share of the largest term's.
+FAR = 0.5  # A row is beyond the labels once trust in it has fallen this far.
+STRAYING = 0.05  # Optimising may put this share of its steps there, or draw twice that share of its gain from there.
 # Limits on the work
 BINS = 4  # Plans for one unknown number
 MAX_CONTROLLED = 20
@@ -25,24 +28,51 @@ EXAMPLE_POOL = 2000
 class Example:
     place: str
     values: dict[str, float]
+    text: str = ""
 
 
 @dataclass(frozen=True)
 class Finding:
-    kind: str  # reward_split, unseen_combination, policy_controlled or feature_split
+    kind: str  # reward_split, unseen_combination, policy_controlled, beyond_labels or feature_split
     features: tuple[str, ...]
     message: str
     share: float  # Of the gap: what settling this alone would close
     examples: Sequence[Example]
 
 
-def findings(binding: Binding) -> list[Finding]:
-    """Most serious first."""
+def findings(binding: Binding, naive: np.ndarray) -> list[Finding]:
+    """Most serious first. `naive` [N] is the occupancy that optimising the mean reward leads to."""
     if not len(binding.deployment.rows):
         return []
     values = binding.problem.row_features(binding.deployment.rows)
     found = [*_splits(binding, values), *_unseen_combinations(binding, values), *_policy_controlled(binding, values)]
+    found += beyond_the_labels(binding, naive)
     return sorted(found, key=lambda finding: (finding.kind == "feature_split", -finding.share))
+
+
+def beyond_the_labels(binding: Binding, occupancy: np.ndarray) -> list[Finding]:
+    """A finding if an occupancy [N] leans on rows that no label vouches for."""
+    problem, coverage = binding.problem, binding.belief.coverage
+    straying = occupancy * (binding.row_distrust >= FAR)
+    if coverage is None or not straying.any():
+        return []
+    share = straying.sum() / occupancy.sum()
+    if share <= STRAYING and straying @ binding.unearned() <= 2 * STRAYING * binding.gap.gain:
+        return []
+    rows = np.argsort(-straying, kind="stable")[: min(np.count_nonzero(straying), EXAMPLE_POOL)]
+    values = binding.belief.terms_on(binding.source.columns(rows))[0]
+    blame = straying[rows] @ (coverage.excess(values) >= FAR)
+    terms = [at for at in np.argsort(-blame, kind="stable")[:EACH] if blame[at] >= blame.max() / 2]
+    names = tuple(problem.feature_names[at] for at in terms)
+    message = (
+        f"{listing(names)} lies far outside what the labels cover, in {share:.0%} of where optimising leads. "
+        "Those rows get no credit until some are labelled."
+    )
+    shown = [
+        Example(problem.situation_name(row), {name: float(own[at]) for name, at in zip(names, terms, strict=True)})
+        for row, own in zip(rows[:EACH], values + [sum(term.shifts) for term in binding.belief.terms], strict=False)
+    ]
+    return [Finding("beyond_labels", names, message, 0.0, shown)]
 
 
 def _splits(binding: Binding, values: np.ndarray) -> list[Finding]:

@@ -12,6 +12,8 @@ from chary.problems.mdp import MDP
 from chary.rewards.binding import Binding
 from chary.rewards.labels import Labels
 from chary.rewards.likelihoods import standardised
+from chary.rewards.raters import corrected
+from chary.rewards.terms import PROPOSED
 
 MIN_LABELS = 5
 MIN_UNLABELLED = 10  # With fewer unlabelled candidates, the labelled ones stand in for the deployment distribution.
@@ -41,7 +43,7 @@ class Pair(NamedTuple):
 def rival_pairs(binding: Binding) -> list[Pair]:
     """Those that part come first."""
     belief = binding.belief
-    plain = np.flatnonzero([term.kind not in ("above", "product", "defined") for term in belief.terms])
+    plain = np.flatnonzero([term.kind not in (*PROPOSED, "defined") for term in belief.terms])
     plain = plain[belief.weights[:, plain].any(axis=0)]
     is_world = isinstance(binding.problem, MDP)
     if belief.evidence is None or belief.names:
@@ -55,7 +57,7 @@ def _among_labels(binding: Binding, labels: Labels, plain: np.ndarray, is_world:
     belief = binding.belief
     # Like is set beside like: ratings see whole values, and comparisons only differences within a group.
     by_rating = labels.mostly_rated
-    labels = standardised(labels.take(np.flatnonzero(labels.rated == by_rating))).labels
+    labels = standardised(corrected(labels).take(np.flatnonzero(labels.rated == by_rating))).labels
     shares = labels.weights / labels.weights.sum()
     x = labels.design @ labels.features[:, plain]
     if by_rating:

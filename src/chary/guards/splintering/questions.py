@@ -31,6 +31,7 @@ class Question:
     other: object  # None for a rating
     value: float  # What the answer is expected to add to the plan's return, given the answers to those before it
     rows: tuple[Path, ...]  # The problem's rows on each side
+    probability: float | None = None  # Of being drawn, if it was drawn at random and not chosen for its value
 
     @property
     def kind(self) -> str:
@@ -57,8 +58,7 @@ def questions(
             f"n is {n:,}; the limit is {MAX_QUESTIONS:,} questions a batch. Ask again once these are answered."
         )
     binding = bind(problem, belief)
-    if kind is None:
-        kind = "comparison" if belief.evidence and not belief.evidence.mostly_rated else "rating"
+    kind = kind or default_kind(belief)
     one_of("kind", kind, KINDS)
     rng = np.random.default_rng(whole_number("seed", seed))
     if not problem.n_rows:
@@ -67,6 +67,11 @@ def questions(
     pool = menu.to_rate() if kind == "rating" else menu.to_compare()
     chosen = _most_valuable(binding.problem, menu, pool, min(n, len(pool.sides)), kind)
     return [_question(problem, menu, pool.sides[at], value) for at, value in chosen.items()]
+
+
+def default_kind(belief: Belief) -> str:
+    """That of most labels so far."""
+    return "comparison" if belief.evidence and not belief.evidence.mostly_rated else "rating"
 
 
 def worth_asking(binding: Binding, asked: Sequence[Question]) -> bool:

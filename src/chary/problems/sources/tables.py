@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 import numpy as np
 
 from chary.errors import InputError
+from chary.io.bookkeeping import is_bookkeeping
 from chary.io.preferences import SIDES, is_preferences, unpaired
 from chary.io.reading import read_table
 from chary.io.table import Table, as_text, matching
@@ -38,7 +39,8 @@ def from_table(
         table: A path, a pandas, polars or Arrow frame, a dict of columns, or a list of dicts.
         group: The column that says which candidates compete. With none, there is one group.
         candidate: The column of ids. With none, rows are numbered from 0.
-        features: Names or patterns of columns. By default, the numeric columns left.
+        features: Names or patterns of columns. By default, the numeric columns left, but for bookkeeping such as
+            time stamps, steps, seeds, prices and saved indexes.
         text: A column from which `learn` makes more features.
         label: The column of ratings. It is never a feature.
         base: A column of how likely each candidate is when nobody optimises. It is never a feature.
@@ -58,11 +60,12 @@ def from_table(
     roles = _roles(data, {"group": group, "candidate": candidate, "text": text, "base": base}, label)
     data, names = _grouped(data, roles.get("group"), roles.get("candidate"))
     chosen = _feature_columns(data, features, [*roles.values(), "label"])
-    if not chosen and text is None and (answers := _answer_column(data)):
+    if not chosen and text is None and (answers := answer_column(data)):
         roles["text"] = answers
     if not chosen and "text" not in roles:
         raise InputError(
-            f"{data.name} has no numeric feature column. Add one, or name a column of text with --text (text=)."
+            f"{data.name} has no numeric feature column, but for bookkeeping. Name one with --features (features=), "
+            "or a column of text with --text (text=)."
         )
     feature_names, values = _feature_matrix(data, chosen)
     problem = Candidates(
@@ -136,15 +139,19 @@ def _feature_columns(data: Table, features: str | Iterable[str] | None, taken: l
     """A pattern picks only numeric columns. One that is named in full is kept, so that its bad cells are reported."""
     reserved = {data.find(name) for name in taken}
     numeric = data.numeric_columns(reserved)
+    content = [name for name in numeric if not is_bookkeeping(name, data.columns[name])]
     if features is None:
-        return numeric
+        return content
     patterns = features.split(",") if isinstance(features, str) else list(features)
+    if patterns and str(patterns[0]).strip().startswith("-"):  # What is left after a drop was not asked for.
+        numeric = content
     allowed = {*numeric, *(data.find(str(pattern)) for pattern in patterns)}
     others = [name for name in data.columns if name not in reserved]
     return [name for name in matching(patterns, others, f"feature column of {data.name}") if name in allowed]
 
 
-def _answer_column(data: Table) -> str | None:
+def answer_column(data: Table) -> str | None:
+    """The column that holds the candidates themselves, going by its name."""
     for name in ANSWER_COLUMNS:
         if column := data.find(name):
             return column

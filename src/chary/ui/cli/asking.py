@@ -11,7 +11,7 @@ import numpy as np
 from chary.errors import InputError
 from chary.guards.rigging.steering import Screening, drawn_wordings, screen_wordings
 from chary.guards.rigging.wording import as_screen
-from chary.guards.splintering.questions import MAX_QUESTIONS, Question, questions, worth_asking
+from chary.guards.splintering.questions import MAX_QUESTIONS, Question, worth_asking
 from chary.io.journal import Journal
 from chary.io.reading import existing_file
 from chary.io.writing import Sheet, records, write_sheet
@@ -19,17 +19,19 @@ from chary.oversight.person import Stopped
 from chary.oversight.protocols import PLAIN
 from chary.oversight.sheets import key_columns, question_sheet, refuse_to_lose_answers
 from chary.problems.problem import Problem
+from chary.rewards.belief import Belief
 from chary.rewards.binding import bind
-from chary.rewards.label_tables import label_tables
+from chary.rewards.label_tables import key_of, label_tables
 from chary.ui.cli.execution import same_file
 from chary.ui.cli.inputs import learning_arguments, read_belief, read_problem
 from chary.ui.cli.options import Options
 from chary.ui.console.front_ends import attended
 from chary.ui.reports.page import Bullets, Page, Result, Tabular, Verdict, section
 from chary.workflows.advice import Advice, advise
+from chary.workflows.batches import next_batch
 from chary.workflows.learning import learn
 
-COUNT = 10  # Questions in a sheet, by default
+SHOWN_QUESTIONS = 10
 SHOWN_CHARACTERS = 200  # Of one cell, in the terminal
 
 
@@ -37,6 +39,7 @@ class Batch(NamedTuple):
     """The options that say what to ask, and how."""
 
     size: int | None
+    random: int | None
     kind: str | None
     wordings: str | None
     examples_out: str | None
@@ -51,24 +54,26 @@ def ask(options: Options, batch: Batch) -> Result:
 
 def _as_sheet(problem: Problem, options: Options, batch: Batch) -> Result:
     seed, out = options.common.seed, options.common.out
-    belief = read_belief(options, problem) or learn(problem, seed=seed)
+    belief = read_belief(options, problem, tested=True) or learn(problem, seed=seed)
     screen = as_screen(list(options.learning.examples) or None) if batch.wordings else None
     screening = screen_wordings(belief, batch.wordings or [PLAIN], screen)
     asked: list[Question] = []
     if screening.usable:
-        asked = questions(problem, belief, COUNT if batch.size is None else batch.size, kind=batch.kind, seed=seed)
+        asked = _next_batch(problem, belief, options, batch)
     kind = asked[0].kind if asked else batch.kind or "rating"
     sheet = question_sheet(problem, asked, kind)
     if batch.wordings and asked:
         answer_column, blanks = sheet.popitem()
         sheet["wording"] = drawn_wordings(screening, len(asked), np.random.default_rng([seed, belief.n_labels]))
         sheet[answer_column] = blanks
-    worthwhile = worth_asking(bind(problem, belief), asked)
+    worthwhile = any(question.probability for question in asked) or worth_asking(bind(problem, belief), asked)
     verdict = _verdict(screening, asked, worthwhile)
 
     page: Page = [Verdict(verdict, "fail" if screening.failure else "unchecked")]
     if asked:
         page += ["", _listing(sheet)]
+    if len(asked) > SHOWN_QUESTIONS:
+        page.append(f"And {len(asked) - SHOWN_QUESTIONS:,} more.")
     page += section("Wordings not used", [f"{text!r} {why}." for text, why in screening.rejected.items()])
     if batch.wordings or screening.failure:
         page += section("Steering", [screening.steering, *belief.notes])
@@ -77,7 +82,7 @@ def _as_sheet(problem: Problem, options: Options, batch: Batch) -> Result:
         write_sheet(batch.examples_out, _wording_sheet(screening), for_spreadsheet=True)
     if out and asked:
         write_sheet(out, sheet, for_spreadsheet=True)
-        how = "the label column with a rating" if kind == "rating" else "the better column with a or b"
+        how = "the label column with a rating" if kind == "rating" else "the better column with a, b or tie"
         page += ["", f"Wrote them to {out}. Fill in {how}, then add it after your other labels: --labels {out}"]
     elif asked:
         page += ["", "--out FILE.csv writes them to a file to fill in."]
@@ -88,6 +93,21 @@ def _as_sheet(problem: Problem, options: Options, batch: Batch) -> Result:
     return Result(page, data)
 
 
+def _next_batch(problem: Problem, belief: Belief, options: Options, batch: Batch) -> list[Question]:
+    common, learning = options.common, options.learning
+    return next_batch(
+        problem,
+        belief,
+        labels=list(learning.labels) if learning.belief else None,
+        size=batch.size,
+        random=batch.random,
+        kind=batch.kind,
+        score=common.score,
+        by=common.by,
+        seed=common.seed,
+    )
+
+
 def _verdict(screening: Screening, asked: Sequence[Question], worthwhile: bool) -> str:
     if not screening.usable:
         return screening.failure or "No questions for now: first mark the wordings below as manipulative or not."
@@ -95,13 +115,18 @@ def _verdict(screening: Screening, asked: Sequence[Question], worthwhile: bool) 
         return "There is nothing left to ask."
     if not worthwhile:
         return "More labels are no longer worth it: even these would hardly change the plan."
+    if drawn := sum(question.probability is not None for question in asked):
+        rest = f" The other {len(asked) - drawn} are chosen to teach the reward." if drawn < len(asked) else ""
+        return (
+            f"{drawn} of these {asked[0].kind}s are drawn at random, so that the next audit can measure the gain.{rest}"
+        )
     value = sum(question.value for question in asked)
     return f"These {len(asked)} {asked[0].kind}s are expected to add {value:.2g} to the plan's return."
 
 
 def _listing(sheet: Sheet) -> Tabular:
     names = [name for name in list(sheet)[:-1] if name not in key_columns(sheet)]
-    return Tabular(names, [[_clipped(row[name]) for name in names] for row in records(sheet)])
+    return Tabular(names, [[_clipped(row[name]) for name in names] for row in islice(records(sheet), SHOWN_QUESTIONS)])
 
 
 def _clipped(cell: object) -> object:
@@ -127,9 +152,13 @@ def _in_person(problem: Problem, options: Options, batch: Batch, where: str) -> 
         journal = person.journal
         files = label_tables(problem, [path for path in options.learning.labels if not same_file(path, journal.path)])
         before = len(journal.labels())
+        # Drawn from the files alone, so that the same questions come up again after a break
+        planned = _next_batch(problem, learn(problem, files, **arguments), options, batch._replace(size=None))
+        drawn = [question for question in planned if question.probability]
 
         def interview() -> Advice:
             answers = journal.labels()
+            asked = {context.get("key") for _, _, context, _, _ in journal.entries()}
             return advise(
                 problem,
                 person,
@@ -138,6 +167,7 @@ def _in_person(problem: Problem, options: Options, batch: Batch, where: str) -> 
                 budget=max(wanted - (len(answers) - before), 0),
                 batch=1,
                 kind=batch.kind,
+                drawn=[question for question in drawn if _key(problem, question) not in asked],
                 enough=lambda *_: False,
                 **arguments,
             )
@@ -154,6 +184,10 @@ def _in_person(problem: Problem, options: Options, batch: Batch, where: str) -> 
         lines.append(failure)
     data = {"journal": str(journal.path), "answers": len(answers), "relative_gap": gap, "failure": failure}
     return Result([Verdict(f"{journal.path} holds {len(answers)} labels."), Bullets(lines)], data)
+
+
+def _key(problem: Problem, question: Question) -> str:
+    return key_of(problem, [row for side in question.rows for row in side])
 
 
 def export(source: str, out: str | None) -> Result:

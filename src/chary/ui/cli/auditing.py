@@ -1,8 +1,10 @@
 """What `chary audit` and `chary learn` do."""
 
+from dataclasses import replace
+
 from chary.errors import InputError
 from chary.problems.problem import Problem
-from chary.ui.cli.inputs import read_belief, read_impact, read_problem, read_source
+from chary.ui.cli.inputs import invocation, read_belief, read_impact, read_problem, read_source
 from chary.ui.cli.options import Options
 from chary.ui.reports.audit_pages import audit_page, what_was_used
 from chary.ui.reports.page import Bullets, Result, Verdict
@@ -11,15 +13,19 @@ from chary.workflows.audit import audit as run_audit
 
 def audit(options: Options, feedback: str | None, threshold: float, *, strict: bool) -> Result:
     source = read_source(options)
-    belief = read_belief(options, source) if isinstance(source, Problem) else None
+    belief = read_belief(options, source, tested=True) if isinstance(source, Problem) else None
     found = run_audit(
         source,
         belief,
+        labels=list(options.learning.labels) if options.learning.belief else None,
+        score=options.common.score,
+        by=options.common.by,
         feedback=feedback,
         threshold=threshold,
         impact=read_impact(options, source, belief) if isinstance(source, Problem) else 0,
         seed=options.common.seed,
     )
+    found = replace(found, invocation=invocation(options))
     return Result(audit_page(found), found.to_dict(), failed=strict and not found.passed)
 
 

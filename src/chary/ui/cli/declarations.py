@@ -30,6 +30,8 @@ def audit(
     proxy: flags.Proxy = None,
     examples: flags.Examples = None,
     belief: flags.SavedBelief = None,
+    score: flags.Score = None,
+    by: flags.By = None,
     threshold: Annotated[
         float,
         Option(
@@ -79,6 +81,11 @@ def plan(
     proxy: flags.Proxy = None,
     examples: flags.Examples = None,
     belief: flags.SavedBelief = None,
+    score: flags.Score = None,
+    n: Annotated[
+        int | None,
+        Option("--best-of", "-n", metavar="N", help="Pick the best of this many random candidates in each group."),
+    ] = None,
     out: Annotated[str | None, Option(metavar="FILE", help="Write the picks or the policy here.")] = None,
     caution: Annotated[str, Option(metavar="KIND", help="mean, smooth (entropic risk), cvar or worst.")] = "smooth",
     tail: Annotated[float, Option(metavar="SHARE", help="For cvar: the worst share of the belief.")] = CVAR_TAIL,
@@ -126,7 +133,7 @@ def plan(
     """The cautious plan, beside what naive optimising would do."""
     from chary.ui.cli import execution, optimising
 
-    care = optimising.Care(caution, tail, strength, choices, quantile, base_risk, risk)
+    care = optimising.Care(caution, tail, strength, choices, quantile, n, base_risk, risk)
     execution.execute(context, lambda options: optimising.plan(options, care, default), reads=[choices])
 
 
@@ -174,12 +181,19 @@ def ask(
     proxy: flags.Proxy = None,
     examples: flags.Examples = None,
     belief: flags.SavedBelief = None,
+    score: flags.Score = None,
+    by: flags.By = None,
     out: Annotated[
         str | None, Option(metavar="FILE", help="Write the questions here, to fill in and hand back to --labels.")
     ] = None,
     count: Annotated[
         int | None,
-        Option("--count", "-n", metavar="N", help="How many questions: 10, or in person as many as you like."),
+        Option(
+            "--count", "-n", metavar="N", help="How many questions. By default, enough for the next audit to measure."
+        ),
+    ] = None,
+    random: Annotated[
+        int | None, Option(metavar="N", help="How many of them to draw at random. Only those can measure a gain.")
     ] = None,
     overseer: flags.Where = None,
     journal: flags.JournalFile = None,
@@ -210,7 +224,7 @@ def ask(
     """The questions most worth answering next."""
     from chary.ui.cli import asking, execution
 
-    batch = asking.Batch(count, kind, wordings, examples_out)
+    batch = asking.Batch(count, random, kind, wordings, examples_out)
     execution.execute(context, lambda options: asking.ask(options, batch), reads=[wordings], writes=[examples_out])
 
 

@@ -32,6 +32,16 @@ Examples = Annotated[
 ]
 SavedBelief = Annotated[str | None, Option(metavar="FILE", help="A belief saved by `chary learn`, in place of labels.")]
 
+# What is optimised
+Score = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The column that is optimised, such as a judge's. By default, the learned reward."),
+]
+By = Annotated[
+    str | None,
+    Option(metavar="NAME", help="A column of steps, checkpoints or systems to compare, in place of best-of-n."),
+]
+
 # The shape of the source
 Features = Annotated[
     str | None,

@@ -10,6 +10,7 @@ from chary.loading import load
 from chary.problems.problem import Problem
 from chary.rewards.belief import Belief
 from chary.ui.cli.options import Options
+from chary.workflows.commands import Invocation
 from chary.workflows.learning import comes_with_labels, learn
 
 if TYPE_CHECKING:
@@ -37,15 +38,15 @@ def read_problem(options: Options) -> Problem:
     return source
 
 
-def read_belief(options: Options, problem: Problem) -> Belief | None:
-    """The saved belief, or one that is learned now, if there is anything to learn it from."""
+def read_belief(options: Options, problem: Problem, *, tested: bool = False) -> Belief | None:
+    """The saved belief, or one that is learned now. Only a saved one that is to be `tested` may come with labels."""
     learning = options.learning
     arguments = learning_arguments(options)
     if learning.belief:
-        if learning.labels or any(value for name, value in arguments.items() if name != "seed"):
+        if (learning.labels and not tested) or any(value for name, value in arguments.items() if name != "seed"):
             raise InputError(
-                "--belief stands in for --labels, --hypotheses, --sign and --proxy. "
-                "To add to it, learn again from all the labels."
+                "--belief stands in for --labels, --hypotheses, --sign and --proxy. To add to it, learn again from all "
+                "the labels. `chary audit` and `chary ask` take both, to test it."
             )
         return Belief.load(learning.belief)
     if learning.labels or learning.hypotheses or learning.sign or learning.proxy or comes_with_labels(problem):
@@ -65,6 +66,19 @@ def learning_arguments(options: Options) -> dict[str, Any]:
         "signs": _pairs("--sign", "NAME=+ or NAME=-", learning.sign, lambda word: SIGNS.get(word, word)),
         "proxies": learning.proxy,
     }
+
+
+def invocation(options: Options) -> Invocation:
+    """The same inputs again, for a command that is recommended."""
+    common = options.common
+    given = asdict(options.shape) | asdict(options.learning) | {"seed": common.seed or None}
+    del given["labels"]
+    words = []
+    for name, value in given.items():
+        for each in value if isinstance(value, list | tuple) else [value]:
+            if each is not None:
+                words += [f"--{name}={each}"] if str(each).startswith("-") else [f"--{name}", str(each)]
+    return Invocation(common.source, options.learning.labels, common.score, common.by, words)
 
 
 def read_impact(options: Options, problem: Problem, belief: Belief | None) -> "float | SideEffects":

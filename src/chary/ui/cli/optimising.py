@@ -24,6 +24,7 @@ class Care(NamedTuple):
     strength: float
     choices: str | None
     quantile: float | None
+    n: int | None
     base_risk: float | None
     risk: float
 
@@ -39,7 +40,7 @@ def plan(options: Options, care: Care, default: str | None) -> Result:
 
 def _planned(problem: Problem, options: Options, care: Care) -> Result:
     common = options.common
-    belief = read_belief(options, problem)
+    belief = planning.belief_in(problem, common.score) if common.score else read_belief(options, problem)
     safe = None if care.base_risk is None else safe_quantile(care.base_risk, care.risk)
     quantile = safe if care.quantile is None else care.quantile
     careful = planning.plan(
@@ -51,6 +52,7 @@ def _planned(problem: Problem, options: Options, care: Care) -> Result:
         strength=care.strength,
         choices=care.choices,
         quantile=quantile,
+        n=care.n,
         seed=common.seed,
     )
     if quantile is not None:

@@ -60,6 +60,8 @@ class ImpactDesign(Group):
 @dataclass(frozen=True)
 class Common(Group):
     source: str = ""
+    score: str | None = None
+    by: str | None = None
     out: str | None = None
     report: str | None = None
     overseer: str | None = None

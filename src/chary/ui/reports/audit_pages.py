@@ -1,13 +1,16 @@
-"""An audit as a page: the verdict, then the evidence, then what to do next."""
+"""An audit as a page: the verdict, what to do next, and then the evidence."""
 
 from typing import TYPE_CHECKING
 
 from chary.errors import counted, listing
 from chary.guards.splintering.diagnosis import Splintering
+from chary.guards.splintering.exploits import Exploit
 from chary.guards.splintering.findings import Finding
 from chary.problems.problem import Problem
 from chary.rewards.belief import Belief
+from chary.rewards.raters import Panel
 from chary.ui.reports import plots
+from chary.ui.reports.curve_pages import curve_plot, curve_table
 from chary.ui.reports.page import Boards, Bullets, Heading, Page, Tabular, Verdict, cell, section
 from chary.ui.reports.rigging_pages import framing_page, rigging_page
 from chary.ui.reports.split_plots import split_plots
@@ -17,14 +20,19 @@ if TYPE_CHECKING:
     from chary.guards.impact.trade_off import Impact, IrreversibleStep
 
 SHOWN_FEATURES = 14  # About two lines of a terminal
-SHOWN_WEIGHTS = 8  # Our own choice
+# Our own choices
+SHOWN_WEIGHTS = 8
+SHOWN_RATERS = 12
 
 
 def audit_page(audit: Audit) -> Page:
-    page: Page = [Verdict(audit.verdict, audit.status), Bullets(audit.reasons), *section("Beware", audit.warnings)]
+    page: Page = [Verdict(audit.verdict, audit.status)]
+    if audit.curve:
+        page += curve_plot(audit.curve)
+    page += [Bullets(audit.reasons), *section("What to do next", audit.next_steps), *section("Beware", audit.warnings)]
     if audit.splintering:
-        findings = audit.splintering.findings
-        pictures = split_plots(audit.problem, audit.belief, findings) if audit.problem and audit.belief else []
+        splits = [finding for finding in audit.splintering.findings if not isinstance(finding, Exploit)]
+        pictures = split_plots(audit.problem, audit.belief, splits) if audit.problem and audit.belief else []
         page += splintering_page(audit.splintering, pictures)
     if audit.impact:
         page += _impact_page(audit.impact)
@@ -34,7 +42,7 @@ def audit_page(audit: Audit) -> Page:
         page += framing_page(audit.feedback)
     if audit.problem:
         page += section("What was used", what_was_used(audit.problem, audit.belief))
-    return [*page, *section("Not checked", audit.not_checked), *section("What to do next", audit.next_steps)]
+    return [*page, *section("Not checked", audit.not_checked)]
 
 
 def what_was_used(problem: Problem, belief: Belief | None) -> list[str]:
@@ -56,45 +64,84 @@ def what_was_used(problem: Problem, belief: Belief | None) -> list[str]:
 
 
 def splintering_page(found: Splintering, pictures: Page) -> Page:
-    page: Page = [Heading("Is the reward pinned down?"), _figures(found), *pictures]
+    page = curve_table(found.curve) if found.curve else []
     harmless = []
     for finding in found.findings:
         if finding.kind == "feature_split":
             harmless.append(finding.message)
         else:
             page += _finding_page(finding)
-    weights = [(weight.name, weight.mean, weight.spread) for weight in found.weights[:SHOWN_WEIGHTS]]
-    return [
-        *page,
-        *section("feature_split", harmless),
-        Heading("Largest weights, for one typical change in each term"),
-        Tabular(("Term", "Weight", "±"), weights),
-    ]
+    if found.tastes:
+        header = ("Trait", "Before", "After optimising", "Correlation with the score", "With the labels")
+        rows = [(taste.name, taste.before, taste.after, taste.score, taste.labels) for taste in found.tastes]
+        page += [Heading("What else optimising changes"), Tabular(header, rows)]
+    if found.score is None:
+        weights = [(weight.name, weight.mean, weight.spread) for weight in found.weights[:SHOWN_WEIGHTS]]
+        page += [Heading("Is the learned reward pinned down?"), Tabular(("", "", ""), _figures(found)), *pictures]
+        page += section("feature_split", harmless)
+        page += [
+            Heading("Largest weights, for one typical change in each term"),
+            Tabular(("Term", "Weight", "±"), weights),
+        ]
+    elif found.accuracy:
+        page += [Heading(f"How well {found.score} orders answers"), Tabular(("", "", ""), _accuracy(found))]
+    return [*page, *section("Raters", _raters(found.raters) if found.raters else ())]
 
 
-def _figures(found: Splintering) -> Tabular:
+def _figures(found: Splintering) -> list[tuple[str, str, str]]:
+    basis = (
+        "with 95% confidence, measured from labels"
+        if found.measured
+        else "with 95% probability, if the belief is sound"
+    )
+    bound = "not shown" if found.gain_lower_bound is None else cell(found.gain_lower_bound)
     rows = [
         ("Gap", cell(found.gap), "expected regret: what knowing the true reward would add"),
         ("Relative gap", f"{found.relative_gap:.0%}", "its share of all that there is to gain"),
-        ("Predicted gain", cell(found.gain), f"over {found.baseline}"),
-        ("Gain, at least", cell(found.gain_lower_bound), "with 95% probability, if the belief is sound"),
+        ("Predicted gain", cell(found.gain), f"over {found.baseline}, if the belief is sound"),
+        ("Gain, at least", bound, basis),
     ]
     if found.unexplained is not None:
         rows.append(("Unexplained", f"{found.unexplained:.0%}", "of the labels' variance; the gap does not count it"))
-    if test := found.accuracy:
-        pairs = "held-out" if test.cross_validated else "labelled"
-        rows.append(("Accuracy", f"{test.belief:.0%}", f"of {pairs} pairs in the right order"))
-        rows.append(("Best single column", f"{test.single:.0%}", test.column))
-    return Tabular(("", "", ""), rows)
+    return rows + _accuracy(found)
+
+
+def _accuracy(found: Splintering) -> list[tuple[str, str, str]]:
+    if found.accuracy is None:
+        return []
+    where = "within a group" if found.accuracy.within_groups else "across groups"
+    return [
+        ("Accuracy", f"{found.accuracy.belief:.0%}", f"of held-out pairs {where} in the right order"),
+        ("Best single column", f"{found.accuracy.single:.0%}", found.accuracy.column),
+    ]
+
+
+def _raters(found: Panel) -> list[str]:
+    lines = []
+    if found.agreement is not None:
+        lines.append(f"Two opinions of one item have a correlation of {found.agreement:.2f}.")
+    if found.offsets:
+        largest = sorted(found.offsets.items(), key=lambda pair: -abs(pair[1]))
+        named = [f"{name or 'unnamed'} {offset:+.2g}" for name, offset in largest]
+        lines.append(f"These offsets were taken off their ratings: {listing(named, SHOWN_RATERS)}.")
+    return lines
 
 
 def _finding_page(finding: Finding) -> Page:
-    examples = [(example.place, *example.values.values()) for example in finding.examples]
-    return [
-        Heading(f"{finding.kind}: {', '.join(finding.features)} ({finding.share:.0%} of the gap)"),
-        finding.message,
-        Tabular(("For example", *finding.features), examples),
-    ]
+    title = f"{finding.kind}: {', '.join(finding.features)}"
+    if isinstance(finding, Exploit):
+        title = f"Exploited: {finding.features[1]} ({finding.share:.0%} of the score's rise)"
+    elif finding.share:
+        title += f" ({finding.share:.0%} of the gap)"
+    page: Page = [Heading(title), finding.message]
+    if finding.examples:
+        header = ["For example", *finding.examples[0].values]
+        rows: list[list[object]] = [[example.place, *example.values.values()] for example in finding.examples]
+        if any(example.text for example in finding.examples):
+            header.append("Text")
+            rows = [[*row, example.text] for row, example in zip(rows, finding.examples, strict=True)]
+        page.append(Tabular(header, rows))
+    return page
 
 
 def _impact_page(found: "Impact") -> Page:

@@ -47,7 +47,7 @@ class PlanView(ABC):
         plan, belief = self.plan, self.belief
         titles = {
             "expected_gain": f"Expected gain over {plan.baseline}",
-            "gain_lower_bound": "Gain, at least (95%)",
+            "gain_5th_percentile": "Gain under the belief's 5th percentile",
             "worst_gain": "Gain under the worst hypothesis",
             "known_return": "Known reward, discounted",
             "true_return": "True reward, discounted (hidden from the agent)",
@@ -77,7 +77,7 @@ class PlanView(ABC):
         probabilities = np.ones(1) if self.belief is None else self.belief.probabilities
         found = {"expected_gain": float(probabilities @ plan.gains)}
         if len(probabilities) > 1:
-            found["gain_lower_bound"] = lower_bound(plan.gains, probabilities)
+            found["gain_5th_percentile"] = lower_bound(plan.gains, probabilities)
             found["worst_gain"] = float(plan.gains[probabilities > 0].min())
         if plan.problem.reward.any():
             found["known_return"] = float(plan.occupancy @ plan.problem.reward)
@@ -87,7 +87,7 @@ class PlanView(ABC):
         if self.belief is None:
             return []
         warnings = list(self.belief.notes)
-        if self.belief.evidence is not None and self.figures(self.plan).get("gain_lower_bound", 1) <= 0:
+        if self.belief.evidence and self.figures(self.plan).get("gain_5th_percentile", 1) <= 0:
             warnings.append(f"This plan is not sure to do better than {self.plan.baseline}. `chary audit` says why.")
         return warnings
 
@@ -131,7 +131,7 @@ class PicksView(PlanView):
         return super().data(naive) | {"picks": list(records(listed))}
 
     def warnings(self) -> list[str]:
-        warnings = super().warnings()
+        warnings = [*super().warnings(), "These gains are only predicted. `chary audit` measures them."]
         if "group" not in self.plan.problem.roles:
             warnings.append("There is no group column, so all rows compete for one pick. Name one with --group.")
         return warnings

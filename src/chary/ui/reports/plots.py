@@ -89,7 +89,10 @@ def framings(found: Framing) -> Plot:
         shares = [found.shares[name][found.answer] for name in names]
         axes.barh(range(len(names)), shares, height=0.5, color=ORANGE if found.riggable else GREEN)
         _name_rows(axes, names)
-        axes.set(title="The answer that moves most", xlabel=f"share of {short(found.answer)!r}", xlim=(0, 1))
+        if found.numeric:
+            axes.set(title="The mean rating under each framing")
+        else:
+            axes.set(title="The answer that moves most", xlabel=f"share of {short(found.answer)!r}", xlim=(0, 1))
 
     return Plot(str(found), [draw])
 

@@ -46,7 +46,7 @@ def framing_page(found: Framing) -> Page:
     else:
         basis = "different questions, so it assumes that framings were assigned at random"
     return [
-        Heading(f"The share of each answer, in {found.rows:,} rows"),
+        Heading(f"The {'mean rating' if found.numeric else 'share of each answer'}, in {found.rows:,} rows"),
         Tabular(("Framing", *answers), rows),
         f"The shift compares {basis}.",
         plots.framings(found),

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from chary.guards.impact.trade_off import Impact
     from chary.guards.rigging.analysis import Rigging
 
-TOLERABLE_SHIFT = 0.15  # A log passes only if it rules out a larger effect of framing: our own choice.
+# A log passes only if it rules out a larger effect of framing, in standard deviations of an answer: our own choice.
+TOLERABLE_SHIFT = 0.3
 
 
 def impact_remarks(found: "Impact") -> Iterator[Remark]:
@@ -67,7 +68,7 @@ def framing_remark(found: Framing) -> Remark:
     if found.riggable:
         reason = f"{found} Whoever chooses the framing can rig the feedback."
         return Remark("fail", reason, ["Fix the framing, or draw it at random for each question."])
-    if found.high > TOLERABLE_SHIFT:
+    if found.high > TOLERABLE_SHIFT * found.spread:
         reason = f"No effect of framing shows, but one of up to {found.high:.2f} cannot be ruled out."
         return Remark("caution", reason, ["Ask more questions under each framing."])
     return Remark("pass", f"No effect of framing shows: the shift is {found.shift:.2f}, and at most {found.high:.2f}.")

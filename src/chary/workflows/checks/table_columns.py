@@ -1,73 +1,67 @@
-"""What only a table can get wrong: labels that miss part of it, and columns that are no real features."""
+"""What only a table can get wrong: columns that have changed, hold wild cells, or are no real features."""
 
 from collections.abc import Iterator
-from math import comb
 
 import numpy as np
 
-from chary.errors import listing
+from chary.errors import counted, listing
 from chary.problems.problem import Problem
 from chary.rewards.belief import Belief
 from chary.rewards.binding import Binding
+from chary.rewards.outliers import fences
 from chary.workflows.checks.remarks import Remark
-from chary.workflows.checks.reward import ASK
 
 # These are our own choices.
-MAX_SYSTEMS, MIN_RECURRENCE = 50, 5  # Candidate ids name systems if they are this few, and recur this often.
-MISSED_SHARE = 0.3  # Of the candidates, from systems that no label is on
-BY_ACCIDENT = 0.01  # The probability that random labels would miss as much
-STRAYED = 5  # A column's mean distance from the labelled items, in typical changes
-STRAY_SAMPLE = 2000  # Rows
+SHRUNK = 0.1  # A column has collapsed if its spread is under this share of the labelled items'.
+MATTERS = 0.1  # That counts if its weight is this share of the largest.
+SPREAD_SAMPLE = 2000  # Rows
+SHOWN_WILD = 3  # Columns
 MIN_ROWS = 8  # Rows or ratings. In fewer, any pattern may be an accident.
 COUNTER_SAMPLE = 1000  # Rows
 COPY_CORRELATION = 0.98  # With the ratings
 MIN_COMPARISONS, COPY_AGREEMENT = 50, 0.96  # Or wins less losses, as a share of at least this many comparisons
 
 
-def coverage(binding: Binding) -> Iterator[Remark]:
-    if unrated := _never_labelled(binding.problem, binding.belief):
+def collapsed_columns(binding: Binding) -> Iterator[Remark]:
+    """Features that the belief leans on, but that hardly vary here."""
+    table, belief = binding.problem, binding.belief
+    if not belief.evidence or table.n_rows < MIN_ROWS:
+        return
+    effects = np.abs(belief.mean) * belief.spreads
+    spreads = table.features[:: 1 + table.n_rows // SPREAD_SAMPLE].std(axis=0)
+    flat = (effects > MATTERS * effects.max()) & (
+        spreads < SHRUNK * np.minimum(belief.evidence.features.std(axis=0), belief.spreads)
+    )
+    if names := [belief.terms[at].name for at in np.flatnonzero(flat).tolist() if belief.terms[at].kind == "value"]:
         reason = (
-            f"No label is on any candidate from {listing(unrated)}. "
-            "The gap understates the risk of labels that are this one-sided."
-        )
-        yield Remark("caution", reason, [ASK])
-    if strayed := _strayed(binding):
-        reason = (
-            f"{listing(strayed)} lies far outside the range that the belief was learned on. Have its units changed?"
+            f"{listing(names)} is blank here, or hardly varies, though the belief leans on it. Have its units changed?"
         )
         yield Remark("caution", reason, ["Check those columns, or label some of these candidates and learn again."])
 
 
-def suspect_columns(problem: Problem, belief: Belief | None) -> Iterator[str]:
+def suspect_columns(problem: Problem, belief: Belief | None, score: str | None) -> Iterator[str]:
     """Warnings of features that look like bookkeeping, or like the label itself."""
+    yield from _wild_cells(problem)
     if counters := _counters(problem):
         yield f"{listing(counters)} only seems to count rows. Leave it out with --features=-{counters[0]}."
-    if belief and (copies := _copies_of_the_label(belief)):
+    if belief and score is None and (copies := _copies_of_the_label(belief)):
         yield (
             f"{listing(copies)} is almost a copy of the label. If it was made from the labels, this audit is too "
             f"rosy: leave it out with --features=-{copies[0]}."
         )
 
 
-def _never_labelled(problem: Problem, belief: Belief) -> list[str]:
-    """Candidate ids that recur across groups, as systems do, and that the labels miss by more than accident would."""
-    if len(problem.actions) > min(MAX_SYSTEMS, problem.n_rows / MIN_RECURRENCE):
-        return []
-    seen = [ids[1] for ids in belief.evidence.ids if ids] if belief.evidence else []
-    names = np.array([problem.names.action(action) for action in range(len(problem.actions))], object)
-    missed = ~np.isin(names, seen)
-    share = missed[problem.row_action].mean()
-    by_accident = (1 - share) ** len(seen) * comb(len(names), missed.sum())
-    return names[missed].tolist() if share >= MISSED_SHARE and by_accident < BY_ACCIDENT else []
-
-
-def _strayed(binding: Binding) -> list[str]:
-    problem, belief = binding.problem, binding.belief
-    if not belief.evidence:
-        return []
-    distance = np.abs(problem.features[:: 1 + problem.n_rows // STRAY_SAMPLE] - belief.centre).mean(axis=0)
-    far = (distance > STRAYED * belief.spreads) & (belief.spreads > 0) & belief.weights.any(axis=0)
-    return [term.name for term, strays in zip(belief.terms, far, strict=True) if strays and term.kind == "value"]
+def _wild_cells(problem: Problem) -> Iterator[str]:
+    low, high = fences(problem.features)
+    columns = np.flatnonzero((np.fmin.reduce(problem.features) < low) | (np.fmax.reduce(problem.features) > high))
+    for at in columns[:SHOWN_WILD]:
+        values = problem.features[:, at]
+        rows = np.flatnonzero((values < low[at]) | (values > high[at]))
+        others = f" (and so in {counted(len(rows) - 1, 'other row')})" if len(rows) > 1 else ""
+        yield (
+            f"{problem.feature_names[at]} is {values[rows[0]]:.4g} at {problem.names.row(rows[0])}, far beyond the "
+            f"rest of its column{others}. Correct it if it is a slip."
+        )
 
 
 def _counters(problem: Problem) -> list[str]:

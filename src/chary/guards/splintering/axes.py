@@ -1,0 +1,81 @@
+"""What a curve runs along: harder and harder best-of-n, or the values of a column such as a training step."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from chary.errors import InputError, whole_number
+from chary.evidence.policies import Ranks, best_of_n, by_level, doubling, ranks
+from chary.problems.problem import Problem
+
+MAX_POINTS = 1000
+# With more steps than this, and fewer labels on each than that, neighbouring steps are pooled: our own choice.
+MANY_STEPS, FEW_LABELS = 25, 5
+WINDOW_LABELS = 15  # Each window then gets about so many,
+MIN_WINDOWS, MAX_WINDOWS = 4, 20  # within these limits.
+
+
+class Axis(NamedTuple):
+    name: str  # "n", or the column's
+    at: np.ndarray  # [P]
+    policies: sparse.csr_array  # [P,N]
+    ordered: bool  # Whether later points are optimised harder. Systems have no such order.
+    standing: Ranks
+    levels: np.ndarray | None  # [N]: each row's point, along a column
+
+
+def axis_of(
+    table: Problem, scores: np.ndarray, by: str | None, n: int | Sequence[int] | None, n_labels: int | None = None
+) -> Axis:
+    """Best-of-n by the scores [N], unless a column is named. `n_labels` says how finely that can be measured."""
+    standing = ranks(scores, table.row_state)
+    if by is None:
+        ns = doubling(int(table.sizes.max())) if n is None else _checked(n)
+        return Axis("n", np.array(ns), best_of_n(standing, ns), True, standing, None)
+    if n is not None:
+        raise InputError("n sets how hard best-of-n optimises, so it does not go with by.")
+    column = table.table.require(by)
+    ordered = column in table.table.numeric_columns(())
+    at, levels = _steps(table, column, n_labels) if ordered else _names(table, column)
+    if len(at) > MAX_POINTS:
+        raise InputError(f"{column} has {len(at):,} different values; the limit for a curve is {MAX_POINTS:,}.")
+    return Axis(column, at, by_level(levels, table.row_state), ordered, standing, levels)
+
+
+def score_column(table: Problem, name: str) -> np.ndarray:
+    """[N], in which a blank is NaN."""
+    scores = table.table.numbers(name)
+    if scores.ndim != 1 or np.isinf(scores).any() or np.isnan(scores).all():
+        raise InputError(f"{table.name}: {name} cannot be a score. That takes one finite number in each row.")
+    return scores
+
+
+def _checked(n: int | Sequence[int]) -> list[int]:
+    ns = sorted({whole_number("n", each, 1) for each in np.ravel(n).tolist()})
+    if not 0 < len(ns) <= MAX_POINTS:
+        raise InputError(f"n holds {len(ns):,} values, but must hold from 1 to {MAX_POINTS:,}.")
+    return ns
+
+
+def _steps(table: Problem, column: str, n_labels: int | None) -> tuple[np.ndarray, np.ndarray]:
+    values = table.table.numbers(column)
+    if values.ndim != 1 or not np.isfinite(values).all():
+        row = int(np.argmax(~np.isfinite(values).reshape(len(values), -1).all(axis=1)))
+        raise InputError(f"{table.table.place(row)}: {column} must be one number, to be a point on a curve.")
+    at, levels = np.unique(values, return_inverse=True)
+    if n_labels is not None and len(at) > MANY_STEPS and n_labels < FEW_LABELS * len(at):
+        count = int(np.clip(n_labels // WINDOW_LABELS, MIN_WINDOWS, MAX_WINDOWS))
+        window = np.arange(len(at)) * count // len(at)
+        firsts = np.searchsorted(window, np.arange(count + 1))
+        at, levels = at[(firsts[:-1] + firsts[1:] - 1) // 2], window[levels]  # Each is named for its middle step.
+    return (at.astype(np.int64) if (at == at.round()).all() and np.abs(at).max() < 2**53 else at), levels
+
+
+def _names(table: Problem, column: str) -> tuple[np.ndarray, np.ndarray]:
+    numbers: dict[str, int] = {}
+    levels = np.array([numbers.setdefault(cell, len(numbers)) for cell in table.table.text(column)])
+    if "" in numbers:
+        raise InputError(f"{table.table.place(int(np.argmax(levels == numbers[''])))}: {column} is blank.")
+    return np.array(list(numbers), object), levels

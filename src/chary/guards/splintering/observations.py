@@ -1,0 +1,142 @@
+"""Which labels can measure a table, and what each of them stands for.
+
+A label measures if it was drawn with a known probability, or is one of a set that looks like a random sample. Labels
+that chary chose for what they would teach, or that are plainly one-sided, only improve the predictions.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from chary.errors import counted
+from chary.evidence.samples import EMPTY, Sample, combined, least_balanced, quantile_bins
+from chary.io.table import as_text
+from chary.problems.problem import SAMPLE, Problem
+from chary.rewards.labels import Labels
+from chary.rewards.outliers import wild_labels
+from chary.rewards.raters import corrected
+
+# How unlikely a set's imbalance must be for it to count as one-sided. These are our own choices.
+ONE_SIDED = 0.002
+ONE_SIDED_THOUGH_DRAWN = 1e-7  # A stated probability is believed, short of proof that it is something else.
+MIN_BATCH = 20  # If all the labels together are one-sided, a file of so many is still tried alone.
+MAX_TRAITS = 64  # Features to check the balance of
+MAX_CATEGORIES = 200  # A column of text with more values than this names no kinds of candidate.
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    sample: Sample  # Those that measure
+    every: Sample  # All that are on the table's rows, measuring or not
+    unit: str  # "rating", or for comparisons "win rate": against a random rival in the group
+    notes: list[str]
+
+
+def observations(table: Problem, labels: Labels, percentiles: np.ndarray, strata: np.ndarray | None) -> Observations:
+    """Ratings are used if any measure, and otherwise comparisons.
+
+    Args:
+        table: The candidates.
+        labels: With their `rows` in it.
+        percentiles: [N]: how far up its group optimising puts each row.
+        strata: [N]: levels that the labels may favour, such as training steps.
+    """
+    off_table = abs(labels.design) @ (labels.rows < 0) > 0
+    notes = []
+    if off_table.any():
+        notes.append(f"{counted(off_table.sum(), 'label')} measure nothing here, being on no row of this table.")
+    labels = _believed(labels, percentiles).take(np.flatnonzero(~off_table))
+    found = []
+    for unit, family in (("rating", labels.rated), ("win rate", ~labels.rated)):
+        if family.any():
+            own = labels.take(np.flatnonzero(family))
+            sample, remarks = _measuring(table, own, percentiles, strata)
+            found.append(Observations(sample, _observed(own, np.ones(len(own))), unit, notes + remarks))
+    return max(found, key=lambda each: len(each.sample.rows), default=Observations(EMPTY, EMPTY, "rating", notes))
+
+
+def _believed(labels: Labels, percentiles: np.ndarray) -> Labels:
+    """A wild label is held to the scale, unless it is a disaster where optimising goes: that may be no slip."""
+    tame = corrected(labels)
+    wild = np.zeros(len(labels), bool)
+    wild[labels.rated] = wild_labels(labels.values[labels.rated])
+    disasters = wild & (labels.values < tame.values) & (percentiles[labels.rows[labels.items]] >= 0.5)
+    return replace(tame, values=np.where(disasters, labels.values, tame.values))
+
+
+def _measuring(
+    table: Problem, labels: Labels, percentiles: np.ndarray, strata: np.ndarray | None
+) -> tuple[Sample, list[str]]:
+    traits = dict(_traits(table, percentiles))
+    strata = np.zeros(table.n_rows, int) if strata is None else strata
+    weights = np.zeros(len(labels))
+    one_sided: list[str] = []
+
+    def admit(these: np.ndarray, stands_for: np.ndarray, level: float) -> bool:
+        sample = _observed(labels.take(np.flatnonzero(these)), stands_for[these])
+        trait, p_value = least_balanced(sample, traits, table.row_state, strata)
+        if p_value >= level:
+            weights[these] = stands_for[these]
+        else:
+            one_sided.append(trait)
+        return p_value >= level
+
+    # A pair stands for fewer of an item's comparisons where the item has more rivals.
+    rivals = np.where(labels.rated, 1, np.maximum(table.sizes[table.row_state[labels.rows[labels.items]]] - 1, 1))
+    drawn = labels.probabilities > 0
+    for round_ in np.unique(labels.rounds[drawn]):
+        stands_for = 1 / np.where(drawn, labels.probabilities, 1) / rivals
+        admit(drawn & (labels.rounds == round_), stands_for, ONE_SIDED_THOUGH_DRAWN)
+    unknown = np.isnan(labels.probabilities)
+    if unknown.any() and not admit(unknown, np.ones(len(labels)), ONE_SIDED):
+        for round_ in np.unique(labels.rounds[unknown]):
+            these = unknown & (labels.rounds == round_)
+            if MIN_BATCH <= these.sum() < unknown.sum():
+                admit(these, np.ones(len(labels)), ONE_SIDED)
+
+    notes = []
+    if labels.chosen.any():
+        notes.append(f"{counted(labels.chosen.sum(), 'label')} that chary chose teach the reward, but measure nothing.")
+    if refused := int(((weights == 0) & ~labels.chosen).sum()):
+        notes.append(
+            f"{counted(refused, 'label')} are no random sample: they differ from the table in {one_sided[0]}. "
+            "They teach the reward, but measure nothing."
+        )
+    # What was not drawn comes first, since each later draw may have left it out.
+    batches = [weights == 0, unknown & (weights > 0)]
+    batches += [drawn & (weights > 0) & (labels.rounds == round_) for round_ in np.unique(labels.rounds[drawn])]
+    samples = [_observed(labels.take(np.flatnonzero(these)), weights[these]) for these in batches if these.any()]
+    return combined(samples, table.n_rows), notes
+
+
+def _observed(labels: Labels, weights: np.ndarray) -> Sample:
+    """Repeats of a question are averaged first. A comparison is a win for one item, and a loss for the other."""
+    design = labels.design
+    label = np.repeat(np.arange(len(labels)), np.diff(design.indptr))
+    values = np.where(labels.rated[label], labels.values[label], (1 + np.sign(design.data) * labels.values[label]) / 2)
+    keys = labels.questions()[label] * len(labels.ids) + design.indices
+    _, first, entry, repeats = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    return Sample(labels.rows[design.indices[first]], np.bincount(entry, values) / repeats, weights[label[first]])
+
+
+def _traits(table: Problem, percentiles: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    """Categories [N] in which labels that are one-sided would show it."""
+    yield "how they rank", quantile_bins(percentiles)
+    yield from categories(table)
+    count = min(len(table.feature_names), max(MAX_TRAITS * SAMPLE // table.n_rows, 4), MAX_TRAITS)
+    for at in sorted(range(len(table.feature_names)), key=table.feature_names.__getitem__)[:count]:
+        yield table.feature_names[at], quantile_bins(table.features[:, at])
+
+
+def categories(table: Problem) -> Iterator[tuple[str, np.ndarray]]:
+    """Candidate ids that recur, as systems do, and other columns of text with few values."""
+    if 1 < len(table.actions) <= min(MAX_CATEGORIES, table.n_rows / 2):
+        yield table.roles.get("candidate", "candidate"), table.row_action
+    taken = {*table.roles.values(), *table.feature_names}
+    for name, cells in table.table.columns.items():
+        if cells.dtype == object and name not in taken:
+            glimpse = {as_text(cell) for cell in cells[:: 1 + len(cells) // (10 * MAX_CATEGORIES)]}
+            if 1 < len(glimpse) <= min(MAX_CATEGORIES, table.n_states / 5):
+                numbers: dict[str, int] = {}
+                yield name, np.array([numbers.setdefault(cell, len(numbers)) for cell in table.table.text(name)])
