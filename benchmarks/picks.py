@@ -4,8 +4,10 @@ Usage: python benchmarks/picks.py DATA_FOLDER [SEEDS]
 """
 
 import sys
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from ratings import SETS, RatingSet, interval
 from sklearn.linear_model import BayesianRidge
 from sklearn.metrics import roc_auc_score
@@ -29,7 +31,30 @@ def run(data, informed, pool, count, seed):
     return data.score(theirs, held), data.score(ours, held), gap.relative, regret, data.score(naive, held)
 
 
+def alpaca(folder, seeds, count=100):
+    """The gain of picks over random ones, in win probability. `judge` is nearly the label, so it is no feature."""
+    ids = {"group": str, "candidate": str}
+    table = pd.read_parquet(Path(folder, "tables", "alpacaeval.parquet")).astype(ids).drop(columns="judge")
+    table = table.merge(pd.read_csv(Path(folder, "tables", "alpacaeval-labels.csv"), dtype=ids))
+    table = table[~table.candidate.str.contains("FuseChat|NullModel")].sort_values("group", ignore_index=True)
+    problem, truth = chary.from_table(table.drop(columns="label")), table.label.to_numpy()
+    z = (problem.features - problem.features.mean(axis=0)) / problem.features.std(axis=0)
+    at_random = table.groupby("group").label.mean().to_numpy()
+    gains = []
+    for seed in range(seeds):
+        rng = np.random.default_rng(seed)
+        held = rng.permutation(problem.n_states) < 0.4 * problem.n_states
+        rows = rng.choice(np.flatnonzero(~held[problem.row_state]), count, replace=False)
+        theirs = pd.Series(BayesianRidge().fit(z[rows], truth[rows]).predict(z)).groupby(problem.row_state).idxmax()
+        belief = chary.learn(problem, table.iloc[rows][["group", "candidate", "label"]], seed=seed)
+        ours = chary.plan(problem, belief).policies[0].rows
+        gains.append([(truth[picks] - at_random)[held].mean() for picks in (theirs, ours)])
+    theirs, ours = (interval(column, 3) for column in np.transpose(gains))
+    print(f"AlpacaEval, {count} random labels: BayesianRidge gains {theirs} over a random pick, and chary {ours}\n")
+
+
 def main(folder, seeds=400):
+    alpaca(folder, int(seeds))
     sets, runs = [RatingSet(folder, name) for name in SETS], {}
     print("| Labels from | Set | Labels | BayesianRidge | chary | Difference |\n|---|---|---|---|---|---|")
     for bias in ("all systems", "the strongest third", "the weakest third"):

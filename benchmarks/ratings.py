@@ -43,6 +43,6 @@ class RatingSet:
         return 100 * (self.truth[rows][held].mean() - truth.mean()) / (truth.max(axis=1).mean() - truth.mean())
 
 
-def interval(values):
+def interval(values, digits=1):
     """The mean, with its 95% interval."""
-    return f"{np.mean(values):.1f} ± {1.96 * np.std(values, ddof=1) / np.sqrt(len(values)):.1f}"
+    return f"{np.mean(values):.{digits}f} ± {1.96 * np.std(values, ddof=1) / np.sqrt(len(values)):.{digits}f}"
