@@ -59,3 +59,10 @@ def test_a_damaged_file_is_an_input_error(tmp_path, change):
     (tmp_path / "belief.json").write_text(json.dumps(saved | change))
     with pytest.raises(chary.InputError, match=r"belief\.json"):
         chary.Belief.load(tmp_path / "belief.json")
+
+
+def test_a_format_1_belief_keeps_its_mean_far_outside_its_labels_even_when_saved_again(tmp_path):
+    belief = chary.Belief.load(Path(__file__).with_name("belief-format-1.json"))
+    belief.save(tmp_path / "again.json")
+    for each in (belief, chary.Belief.load(tmp_path / "again.json")):
+        assert each.score({"a": [100.0], "b": [-300.0]}).mean == pytest.approx([-7.5766], abs=1e-3)

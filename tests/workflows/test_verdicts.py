@@ -79,3 +79,10 @@ def test_the_built_in_judge_turns_and_the_plan_stops_at_the_peak(run):
     flattering = np.array(["brilliant" in text for text in problem.table.text("answer")])
     mild, hard = (chary.plan(problem, score="judge", n=n).occupancy @ flattering for n in (best, 16))
     assert mild < 0.3 and hard > 0.5
+
+
+def test_a_sheet_of_format_1_still_teaches_and_counts_as_chosen():
+    table = candidates(30, 4)
+    sheet = {"key": ["k51xd6b8835d", "k54x797ff07b"], "group": ["12", "13"], "candidate": ["3", "2"], "label": [4, 1]}
+    labels = chary.learn(chary.from_table(table), sheet).evidence
+    assert labels.ids == [("12", "3"), ("13", "2")] and labels.chosen.all()

@@ -22,6 +22,7 @@ FIRST_BATCH = 40  # Labels: enough to put that many on the picks, when they are 
 WORTH_FINDING = 0.2  # The least gain to plan labels for, in their standard deviations: Cohen's small effect
 MAX_WANTED = 1000
 RANK_POWERS = (1, 2, 4, 12)  # Of a row's percentile, as covariates: the higher ones single out the very top.
+ROUNDING = 1e-13  # Of the largest label
 KNOTS = 5  # Of the spline over steps
 
 
@@ -104,12 +105,15 @@ class Measurement:
         tail = (1 - confidence) / 2
         margins = np.array([self.estimates.of_policy(point).margin(tail) for point in range(len(values))])
         measured = np.isfinite(margins)
+        labels = self.observed.every.values
+        values = np.where(np.abs(values) < ROUNDING * np.abs(labels).max(initial=0), 0, values)
+        limits = (0, 1) if set(labels.tolist()) == {0, 1} else (-np.inf, np.inf)
         return Curve(
             at=axis.at,
             score=self.mean_scores,
-            value=values,
-            low=np.where(measured, values - margins, -np.inf),
-            high=np.where(measured, values + margins, np.inf),
+            value=values.clip(*limits),
+            low=np.where(measured, (values - margins).clip(*limits), -np.inf),
+            high=np.where(measured, (values + margins).clip(*limits), np.inf),
             best=axis.at.tolist()[np.argmax(np.where(measured, values, -np.inf))] if measured.any() else None,
             falls=axis.ordered and self.estimates.falls(1 - confidence),
             axis=axis.name,

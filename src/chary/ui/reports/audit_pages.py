@@ -11,7 +11,7 @@ from chary.rewards.belief import Belief
 from chary.rewards.raters import Panel
 from chary.ui.reports import plots
 from chary.ui.reports.curve_pages import curve_plot, curve_table
-from chary.ui.reports.page import Boards, Bullets, Heading, Page, Tabular, Verdict, cell, section
+from chary.ui.reports.page import Boards, Bullets, Command, Heading, Page, Tabular, Verdict, cell, section
 from chary.ui.reports.rigging_pages import framing_page, rigging_page
 from chary.ui.reports.split_plots import split_plots
 from chary.workflows.audit import Audit
@@ -29,7 +29,7 @@ def audit_page(audit: Audit) -> Page:
     page: Page = [Verdict(audit.verdict, audit.status)]
     if audit.curve:
         page += curve_plot(audit.curve)
-    page += [Bullets(audit.reasons), *section("What to do next", audit.next_steps), *section("Beware", audit.warnings)]
+    page += [Bullets(audit.reasons), *_steps_page(audit.next_steps), *section("Beware", audit.warnings)]
     if audit.splintering:
         splits = [finding for finding in audit.splintering.findings if not isinstance(finding, Exploit)]
         pictures = split_plots(audit.problem, audit.belief, splits) if audit.problem and audit.belief else []
@@ -43,6 +43,14 @@ def audit_page(audit: Audit) -> Page:
     if audit.problem:
         page += section("What was used", what_was_used(audit.problem, audit.belief))
     return [*page, *section("Not checked", audit.not_checked)]
+
+
+def _steps_page(steps: list[str]) -> Page:
+    page: Page = [Heading("What to do next")] if steps else []
+    for step in steps:
+        lead, joint, command = step.partition(": chary ")
+        page += [Bullets([f"{lead}:"]), Command(f"chary {command}")] if joint else [Bullets([step])]
+    return page
 
 
 def what_was_used(problem: Problem, belief: Belief | None) -> list[str]:

@@ -22,7 +22,12 @@ def curve_plot(curve: Curve) -> Page:
         return []
     band = f"{curve.confidence:.0%} intervals, from {counted(curve.labels, 'labelled item')}"
     if not curve.ordered:
-        return [Plot(f"In order of {curve.score_name}. Bars are {band}.", [partial(_systems, curve)])]
+        return [
+            Plot(
+                f"In order of {curve.score_name}. Bars are {band}.",
+                [partial(_systems, curve), partial(_system_scores, curve)],
+            )
+        ]
     caption = (
         f"The band holds {band}. They are wider than the doubt about the curve's shape, since points share labels."
     )
@@ -109,9 +114,21 @@ def _along(curve: Curve, axes: "Axes") -> None:
 
 
 def _systems(curve: Curve, axes: "Axes") -> None:
-    shown = [point for point in _shown(curve) if np.isfinite(curve.low[point])]
-    margins = (curve.high - curve.value)[shown]
+    shown = _named_rows(curve, axes)
+    margins = np.abs([curve.low - curve.value, curve.high - curve.value])[:, shown]
     axes.errorbar(curve.value[shown], range(len(shown)), xerr=margins, fmt="o", color=BLUE, markersize=3, linewidth=1)
-    axes.set_yticks(range(len(shown)), [short(name) for name in curve.at[shown]], fontsize=7)
-    axes.invert_yaxis()
     axes.set_xlabel(_value_name(curve))
+
+
+def _system_scores(curve: Curve, axes: "Axes") -> None:
+    shown = _named_rows(curve, axes)
+    axes.plot(curve.score[shown], range(len(shown)), "o", color=ORANGE, markersize=3)
+    axes.set_xlabel(short(curve.score_name))
+
+
+def _named_rows(curve: Curve, axes: "Axes") -> list[int]:
+    """Give each system that was measured a row, from the top."""
+    shown = [point for point in _shown(curve) if np.isfinite(curve.low[point])]
+    axes.set_yticks(range(len(shown)), [short(name) for name in curve.at[shown]], fontsize=7)
+    axes.set_ylim(len(shown), -1)
+    return shown

@@ -27,6 +27,12 @@ class Bullets(NamedTuple):
     items: Sequence[str]
 
 
+class Command(NamedTuple):
+    """To copy, so it is never broken over lines."""
+
+    line: str
+
+
 class Tabular(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
@@ -54,7 +60,7 @@ class Films(NamedTuple):
     paths: Sequence[tuple[str, Sequence[tuple[str, str]]]]
 
 
-Block = str | Verdict | Heading | Bullets | Tabular | Boards | Plot | Films
+Block = str | Verdict | Heading | Bullets | Command | Tabular | Boards | Plot | Films
 Page = list[Block]
 
 

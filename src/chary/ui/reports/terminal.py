@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from chary.progress import listener
-from chary.ui.reports.page import Block, Boards, Bullets, Heading, Page, Tabular, Verdict, cell
+from chary.ui.reports.page import Block, Boards, Bullets, Command, Heading, Page, Tabular, Verdict, cell
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -64,6 +64,8 @@ def _draw(console: Console, block: Block) -> None:
             console.print(Text("\n") + _text(text, "bold"))
         case Bullets(items):
             console.print(_bullets(items))
+        case Command(line):
+            console.print(_text(f"    {line}"), soft_wrap=True)
         case Tabular(header, rows):
             console.print(_table(header, rows))
         case Boards(pictures):
