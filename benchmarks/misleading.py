@@ -137,6 +137,17 @@ def rare_passes(m):
     return m.case(passed, passed)
 
 
+def rare_failures(m):
+    passed = 1.0 * (m.score + m.noise(1.5) > -3)
+    return m.case(passed, passed)
+
+
+def rare_great_answers(m):
+    """Most get 1 or 2, as the score says. The few that get 5 score low."""
+    stars = np.where(m.score + m.noise(0.5) < -1.5, 5, 1.0 + (m.score + m.noise() > 0))
+    return m.case(stars, stars)
+
+
 def repeated_raters(m):
     truth, rows = m.noise(), np.repeat(m.some(m.count // 5), 5)
     case = m.case(truth, truth, rows, rater=np.tile(list("vwxyz"), len(rows) // 5))
@@ -193,6 +204,8 @@ MISLEADING = [
     noise_with_many_features,
     heavy_tailed_noise,
     rare_passes,
+    rare_failures,
+    rare_great_answers,
     repeated_raters,
     a_lenient_rater_on_the_best,
     typos,

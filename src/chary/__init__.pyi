@@ -24,6 +24,7 @@ from .guards.splintering.diagnosis import splintering as splintering
 from .guards.splintering.questions import Question as Question
 from .guards.splintering.questions import questions as questions
 from .loading import load as load
+from .oversight.language_model import ModelRater as ModelRater
 from .oversight.protocols import Rater as Rater
 from .parallel import workers as workers
 from .problems.problem import Problem as Problem
@@ -43,5 +44,6 @@ from .workflows.learning import learn as learn
 from .workflows.measuring import measure as measure
 from .workflows.measuring import sample as sample
 from .workflows.planning import plan as plan
+from .workflows.training.guard import GuardedReward as GuardedReward
 
 __version__: str

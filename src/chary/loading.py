@@ -3,29 +3,27 @@
 Each kind's reader is imported once it is needed, so that a CSV waits for neither Gymnasium nor pydantic.
 """
 
-import importlib
 import os
 import re
-import sys
 from dataclasses import replace
-from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chary.errors import InputError, listing, number, suggestion
 from chary.guards.rigging.process import LearningProcess
 from chary.io.reading import existing_file, suffix
+from chary.io.runs import holds_rollouts
 from chary.io.table import matching
+from chary.oversight.programs import ATTRIBUTE, imported
 from chary.problems.mdp import MDP, is_environment
 from chary.problems.problem import Problem
 from chary.problems.sources.arrays import action_index, checked_horizon
-from chary.problems.sources.tables import from_table
+from chary.problems.sources.rollouts import from_folder, from_rows
 
 if TYPE_CHECKING:
     from chary.envs.setting import Setting
     from chary.envs.simulated_overseer import SimulatedOverseer
 
-ATTRIBUTE = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 GYMNASIUM_ID = re.compile(r".*-v\d+")
 TABLE_OPTIONS = {"group", "candidate", "features", "text", "label", "base"}
 PEEK_BYTES = 256  # Enough of a JSON file to get past any white space
@@ -35,8 +33,8 @@ def load(source: object, *, seed: int = 0, **options: Any) -> Any:
     """A problem from any source.
 
     Args:
-        source: A file, the name of a built-in example, a Gymnasium id or environment, a data frame, or
-            "module:attribute", which runs your code.
+        source: A file, a training run's folder, the name of a built-in example, a Gymnasium id or environment, a data
+            frame, or "module:attribute", which runs your code.
         seed: For a built-in example, or an environment named by its id.
         options: For `from_table` or `from_env`. Other worlds take `noop`, `discount`, `horizon` and `features`.
 
@@ -58,7 +56,7 @@ def load(source: object, *, seed: int = 0, **options: Any) -> Any:
     if isinstance(source, Problem):
         return _adjusted(source, options)
     _refuse(set(options) - TABLE_OPTIONS, "a table")
-    return from_table(source, **options)
+    return from_folder(source, options) if isinstance(source, Path) and source.is_dir() else from_rows(source, options)
 
 
 def load_setting(name: str, seed: int) -> "Setting | SimulatedOverseer":
@@ -79,11 +77,8 @@ def load_setting(name: str, seed: int) -> "Setting | SimulatedOverseer":
 
 def attribute(name: str) -> object:
     """The object at "module:attribute", called if it is a class or function. This runs the user's code."""
-    module, _, path = name.partition(":")
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
+    found = imported(name)
     try:
-        found = reduce(getattr, path.split("."), importlib.import_module(module))
         return found() if callable(found) else found
     except InputError:
         raise
@@ -94,10 +89,14 @@ def attribute(name: str) -> object:
 def _named(name: str, seed: int) -> object:
     if os.path.isfile(name):
         return _from_file(existing_file(name))
+    if holds_rollouts(name):
+        return Path(name)
     from chary.envs.catalogue import CATALOGUE
 
     if name in CATALOGUE:
         return CATALOGUE[name].make(seed)
+    if os.path.isdir(name):
+        return Path(name)  # Its reader says what it lacks.
     if os.path.exists(name) or (Path(name).suffix and ":" not in name):
         return existing_file(name)  # Which says why it is none
     if ATTRIBUTE.fullmatch(name):

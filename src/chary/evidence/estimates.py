@@ -15,6 +15,7 @@ from chary.evidence.samples import Sample
 
 MIN_EFFECTIVE = 2  # Labels where a policy goes. With fewer, its interval is endless.
 MIN_GROUPS = 5  # Fewer groups than this are the whole population of interest, and no sample of one.
+ROUNDING = 1e-13  # Of the largest label. Labels that differ by less give no sign of how far the others may.
 SIMULATIONS = 4000  # Of the largest of several correlated errors: its 5% point is then right to about 0.03.
 
 
@@ -48,6 +49,7 @@ class Estimates:
         inflation: float = 1.0,
     ) -> None:
         self.inflation = inflation
+        self.varied = bool(len(sample.values) and np.ptp(sample.values) > ROUNDING * np.abs(sample.values).max())
         self.residuals = sample.values - predictions[sample.rows]
         weights = policies[:, sample.rows].toarray() * sample.weights
         self.weights = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)  # [P,n]
@@ -81,7 +83,7 @@ class Estimates:
         contrast = contrast[used]
         value = float(contrast @ self.values[used])
         least = self.effective[used][np.abs(contrast) >= np.abs(contrast).max(initial=0) / 2].min(initial=np.inf)
-        if least < MIN_EFFECTIVE - 1e-9 or self.n_units < 2 or not self.effective[used].all():
+        if least < MIN_EFFECTIVE - 1e-9 or self.n_units < 2 or not self.varied or not self.effective[used].all():
             return Interval(value, np.inf, 1.0)
         variance = max(contrast @ matrix[np.ix_(used, used)] @ contrast for matrix in (self.observed, self.floor))
         return Interval(value, float(np.sqrt(max(variance, 0) * self.inflation)), min(least, self.n_units) - 1)
@@ -104,7 +106,7 @@ class Estimates:
         drops = [self.of(contrast) for contrast in contrasts]
         usable = [0 < drop.error < np.inf for drop in drops]
         if not any(usable):
-            return any(drop.value > 0 and drop.error == 0 for drop in drops)
+            return False
         covariance = contrasts[usable] @ (self.observed + self.floor) @ contrasts[usable].T
         spectrum, axes = np.linalg.eigh(covariance)
         errors = np.random.default_rng(0).normal(size=(SIMULATIONS, len(axes))) @ (axes * np.sqrt(np.abs(spectrum))).T

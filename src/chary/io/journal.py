@@ -98,12 +98,12 @@ class Journal:
                 for question, kind, context, answer, time in rows
             ]
 
-    def labels(self) -> list[dict[str, object]]:
-        """Ratings and comparisons, as rows of a table of labels."""
+    def labels(self, *, skips: bool = False) -> list[dict[str, object]]:
+        """Ratings and comparisons, as rows of a table of labels. A skip is a blank."""
         return [
             {**entry.context, LABEL_COLUMNS[entry.kind]: entry.answer}
             for entry in self.entries()
-            if entry.kind in LABEL_COLUMNS and entry.answer is not None
+            if entry.kind in LABEL_COLUMNS and (skips or entry.answer is not None)
         ]
 
     def everything(self) -> list[dict[str, object]]:

@@ -60,7 +60,7 @@ def read_table(
     if isinstance(source, str | os.PathLike):
         path = existing_file(source)
         if is_journal(path):
-            return read_table(Journal(source, create=False).labels(), name=str(source))
+            return read_table(Journal(source, create=False).labels(skips=True), name=str(source))
         return parse_file(path, suffix(path), {fold(key) for key in ids if key}, set(map(fold, expected)))
     if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
         keys = dict.fromkeys(key for row in source for key in row)

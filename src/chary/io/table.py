@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from chary.errors import InputError, suggestion
+from chary.io.chat import is_chat, message_text
 
 BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null", "none"})
 TRUTHS = {"true": 1.0, "false": 0.0}
@@ -40,8 +41,8 @@ def as_text(cell: object) -> str:
         if math.isnan(cell):
             return ""
         return str(int(cell)) if float(cell).is_integer() else str(cell)
-    if isinstance(cell, list | tuple | np.ndarray) and len(cell) and isinstance(cell[-1], Mapping):
-        return as_text(cell[-1].get("content"))
+    if isinstance(cell, list | tuple | np.ndarray) and is_chat(cell):
+        return message_text(cell[-1])
     return "" if cell is None or str(cell) in ("<NA>", "NaT") else str(cell)
 
 

@@ -11,11 +11,10 @@ from chary.guards.splintering.questions import Question
 from chary.io.journal import Journal
 from chary.io.writing import plain
 from chary.oversight.protocols import PLAIN, Briefing
-from chary.oversight.sheets import key_columns, question_sheet
+from chary.oversight.sheets import journal_entry
 from chary.problems.mdp import MDP
 from chary.problems.problem import Problem
 
-ITEM_COLUMNS = ("group", "candidate", "state", "action", "a", "b")  # Journals key each question on these, in order.
 YES_OR_NO = (("y", "yes"), ("n", "no"))
 GAPS_SHOWN = 60  # Our own choice, to keep the console's chart small
 Result = TypeVar("Result")
@@ -110,20 +109,15 @@ class Person:
             self.scale_hint = "Use any scale, and keep to it."
 
     def answer(self, question: Question, wording: str) -> float | str | None:
-        sheet = question_sheet(self.problem, [question], question.kind)
-        sheet.popitem()  # The blank for the answer
-        row = {name: cells[0] for name, cells in sheet.items()}
-        key = f"{question.kind} {[row.get(name) for name in ITEM_COLUMNS]}"
-        context = {name: row[name] for name in ("key", *ITEM_COLUMNS) if name in row} | {"wording": wording}
-        if question.probability:
-            context["probability"] = row.pop("probability")
+        key, context, row = journal_entry(self.problem, question)
+        context["wording"] = wording
         texts = [(name, _cell_text(cell)) for name, cell in row.items() if name not in ("key", "a", "b")]
         if question.kind == "rating":
             hint = f"Type a number. {self.scale_hint}"
             prompt = Prompt("rating", wording, self.why_asked, [("", texts)], hint=hint, can_skip=True)
             rating = self._ask(key, context, prompt)
             return None if rating is None else float(rating)
-        candidates = {side: row[side] for side in "ab" if side not in key_columns(sheet)}
+        candidates = {side: row[side] for side in "ab" if "key" in row}
         ask = "Which is better?" if wording == PLAIN else wording
         choices = [("a", "a is better"), ("b", "b is better"), ("=", "equally good")]
         prompt = Prompt("comparison", ask, self.why_asked, _side_by_side(texts, candidates), choices, can_skip=True)
@@ -208,14 +202,14 @@ def _cell_text(cell: object) -> str:
     return f"{cell:g}" if isinstance(cell, float) else str(cell)
 
 
-def _side_by_side(texts: Texts, candidates: Mapping[str, str]) -> list[tuple[str, Texts]]:
+def _side_by_side(texts: Texts, candidates: Mapping[str, object]) -> list[tuple[str, Texts]]:
     """A panel for what both sides of a comparison share, and then one for each. `candidates` names them, if any."""
     shared = [(name, text) for name, text in texts if not name.endswith((" a", " b"))]
     panels: list[tuple[str, Texts]] = [("", shared)]
     for side in "ab":
         own = [(name.removesuffix(f" {side}"), text) for name, text in texts if name.endswith(f" {side}")]
         if side in candidates:
-            own.insert(0, ("candidate", candidates[side]))
+            own.insert(0, ("candidate", str(candidates[side])))
         panels.append((side, own))
     return panels
 

@@ -10,8 +10,10 @@ from chary.io.table import fold
 from chary.io.writing import Sheet
 from chary.problems.candidates import Candidates
 from chary.problems.problem import Path, Problem
-from chary.rewards.label_tables import KEYS, key_of
+from chary.rewards.label_rows import key_of
+from chary.rewards.label_tables import KEYS
 
+ITEM_COLUMNS = ("group", "candidate", "state", "action", "a", "b")  # Journals key each question on these, in order.
 HEAD_BYTES = 2**16  # Enough of a file to hold its header
 OPTIONAL = {"weight", "round", "probability"}  # Columns of labels that may be features instead
 
@@ -46,6 +48,17 @@ def question_sheet(problem: Problem, asked: Sequence[Question], kind: str) -> Sh
     for name, cells in _shown(problem, firsts, compared=True).items():
         sheet |= {name: cells} if cells == shown_b[name] else {f"{name} a": cells, f"{name} b": shown_b[name]}
     return sheet | drawn | {"better": blank}
+
+
+def journal_entry(problem: Problem, question: Question) -> tuple[str, dict[str, object], dict[str, object]]:
+    """What makes it the same question, the columns to keep with its answer, and those to show."""
+    sheet = question_sheet(problem, [question], question.kind)
+    sheet.popitem()  # The blank for the answer
+    row = {name: cells[0] for name, cells in sheet.items()}
+    context = {name: row[name] for name in ("key", *ITEM_COLUMNS) if name in row}
+    if question.probability:
+        context["probability"] = row.pop("probability")
+    return f"{question.kind} {[row.get(name) for name in ITEM_COLUMNS]}", context, row
 
 
 def key_columns(sheet: Sheet) -> tuple[str, ...]:

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from chary.errors import MAX_MAGNITUDE, InputError, distribution, floats
+from chary.io.chat import transcript
 from chary.io.reading import read_table
+from chary.io.table import fold
 from chary.problems.columns import Columns
 from chary.problems.problem import SAMPLE, Problem, mean_where_defined
 from chary.rewards import features
@@ -16,7 +18,7 @@ from chary.rewards.coverage import Coverage, coverage_of, within_bounds
 from chary.rewards.labels import Labels
 from chary.rewards.recipe import Recipe
 from chary.rewards.risk import Caution
-from chary.rewards.terms import Term, Topics, evaluate
+from chary.rewards.terms import WORDED, Term, Topics, evaluate
 
 TYPICAL = 15  # With the mean, these fill one block of the solver.
 SCORE_CELLS = 2**20  # How many (row, hypothesis) rewards are held at once
@@ -120,21 +122,43 @@ class Belief:
             the labels gets no credit for being there.
         """
         values, belief = self.terms_on(self._columns_of(table))
-        scale = self.scale or belief.spread_of(values - values.sum(axis=0) / max(len(values), 1))
+        return belief.scores_of(values)
+
+    def __call__(self, prompts: Sequence, completions: Sequence, **columns: object) -> list[float]:
+        """The mean score, as a reward function in TRL's convention.
+
+        Args:
+            prompts: Not read.
+            completions: Strings or lists of chat messages, which stand for the text that the belief was learned on.
+            columns: Any other features that it needs, by name.
+
+        Returns:
+            One reward for each completion.
+        """
+        wanted = {fold(name) for term in self.terms for name in term.columns}
+        table = {name: cells for name, cells in columns.items() if wanted & {fold(name), fold(f"{name}[0]")}}
+        for term in self.terms:
+            if term.kind in ("length", "topic", *WORDED) and term.column not in table:
+                table[term.column] = [transcript(completion) for completion in completions]
+        return self.score(table or {"prompt": list(prompts)}).mean.tolist()
+
+    def scores_of(self, values: np.ndarray) -> Scores:
+        """As `score`, from the terms [n,T] that `terms_on` gave with this belief."""
+        scale = self.scale or self.spread_of(values - values.sum(axis=0) / max(len(values), 1))
         caution = Caution(scale=scale / self.strength)
         scores = Scores(*np.empty((3, len(values))))
-        step = max(SCORE_CELLS // len(belief.weights), 1)
+        step = max(SCORE_CELLS // len(self.weights), 1)
         for low in range(0, len(values), step):
             part = slice(low, low + step)
-            rewards = (values[part] - belief.centre) @ belief.weights.T + self.level
-            scores.mean[part] = rewards @ belief.probabilities
-            scores.spread[part] = np.sqrt((rewards - scores.mean[part, None]) ** 2 @ belief.probabilities)
-            scores.cautious[part] = caution(rewards, belief.probabilities)
+            rewards = (values[part] - self.centre) @ self.weights.T + self.level
+            scores.mean[part] = rewards @ self.probabilities
+            scores.spread[part] = np.sqrt((rewards - scores.mean[part, None]) ** 2 @ self.probabilities)
+            scores.cautious[part] = caution(rewards, self.probabilities)
         mean, spread, cautious = scores
-        if belief.coverage:
-            distrust = belief.coverage.distrust(values)
+        if self.coverage:
+            distrust = self.coverage.distrust(values)
             # A row may be set against any others, so the cautious score drops to that of the worst labelled item.
-            cautious = cautious - distrust * np.maximum(mean - self.level - belief.coverage.worst, 0)
+            cautious = cautious - distrust * np.maximum(mean - self.level - self.coverage.worst, 0)
             if self.caps_mean:
                 mean = mean - distrust * np.maximum(mean - self.level, 0)
         return Scores(within_bounds(mean, self.bounds, scale), spread, within_bounds(cautious, self.bounds, scale))
@@ -211,7 +235,7 @@ def with_coverage(belief: Belief) -> Belief:
     if labels is None:
         return belief
     items = labels.features[np.unique(labels.design[np.flatnonzero(labels.weights > 0)].indices)]
-    watched = np.array([term.kind in ("value", "length", "topic") for term in belief.terms], bool)
+    watched = np.array([term.kind in ("value", "length", "topic", "style") for term in belief.terms], bool)
     stakes = watched * np.sqrt(belief.probabilities @ belief.weights**2) * features.spreads(items)
     return replace(belief, coverage=coverage_of(items, stakes, (items - belief.centre) @ belief.mean))
 

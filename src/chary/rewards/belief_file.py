@@ -16,6 +16,7 @@ from chary.io.writing import plain, whole_file
 from chary.rewards.labels import Kind, Labels
 from chary.rewards.recipe import Recipe
 from chary.rewards.terms import Term, TermKind, Topics
+from chary.rewards.words import STYLES
 
 FORMAT = 2
 
@@ -31,6 +32,7 @@ class TermFile(Strict):
     number: float
     parts: list["TermFile"]
     shifts: list[float]
+    phrase: str = ""
 
 
 class TopicsFile(Strict):
@@ -53,6 +55,7 @@ class LabelsFile(Strict):
     probabilities: list[float | None] | None = None
     groups: list[int] | None = None
     contexts: list[list[float]] | None = None
+    skipped: list[tuple[str, str]] = []
 
 
 class RecipeFile(Strict):
@@ -128,11 +131,13 @@ def _term(saved: TermFile, n_topics: int) -> Term:
         saved.kind == "function"
         or (saved.kind == "product" and len(saved.parts) != len(saved.shifts))
         or (saved.kind == "bend" and len(saved.parts) != 1)
+        or (saved.kind == "style" and not 0 <= saved.number < len(STYLES))
+        or (saved.kind in ("uses", "has")) != bool(saved.phrase)
         or (saved.kind == "topic" and not 0 <= saved.number < n_topics)
     ):
         raise InputError(f"the term {saved.name!r} cannot be computed.")
     parts = tuple(_term(part, 0) for part in saved.parts)
-    return Term(saved.name, saved.kind, saved.column, saved.number, parts, tuple(saved.shifts))
+    return Term(saved.name, saved.kind, saved.column, saved.number, parts, tuple(saved.shifts), saved.phrase)
 
 
 def _labels_document(labels: Labels) -> dict[str, object]:
@@ -161,4 +166,5 @@ def _labels(saved: LabelsFile, width: int) -> Labels:
         wordings=np.array(saved.wordings, object).reshape(count),
         raters=np.array(saved.raters or [""] * count, object).reshape(count),
         probabilities=np.array(saved.probabilities or [None] * count, float).reshape(count),
+        skipped=saved.skipped,
     )

@@ -45,6 +45,7 @@ class Labels:
     wordings: np.ndarray  # [L] strings: how each was asked, where that was recorded
     raters: np.ndarray  # [L] strings: who gave each, where that was recorded
     probabilities: np.ndarray  # [L]: of being drawn; 0 if it was chosen on purpose, and NaN if that is not known
+    skipped: Sequence[tuple[str, str]] = ()  # The ids of rows that were drawn to be rated, and left blank
 
     def __len__(self) -> int:
         return len(self.values)

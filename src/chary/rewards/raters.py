@@ -4,12 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse import csgraph
 
 from chary.rewards.labels import Labels
 from chary.rewards.outliers import wild_labels
 
 OFFSET_PRIOR = 2.0  # A rater's offset is shrunk as if by this many ratings that show none.
 MAX_AGREEMENT = 0.99  # So that ratings of different items still say a little about offsets
+BACKFITS = 20  # Rounds of fitting the levels and the offsets in turn
+CROWD = 5  # So many raters count as a sample of raters: our own choice.
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,32 @@ def panel(labels: Labels) -> Panel | None:
     return Panel(dict(zip(names, offsets.tolist(), strict=True)) if len(names) > 1 else {}, agreement)
 
 
-def corrected(labels: Labels) -> Labels:
-    """The labels with any wild rating held to the scale, and each rater's offset taken off."""
+def corrected(labels: Labels, levels: np.ndarray | None = None) -> Labels:
+    """The labels with any wild rating held to the scale, and each rater's offset taken off.
+
+    Given each label's level [L], such as its step, what differs between levels is never put down to their raters.
+    """
     labels = _tamed(labels)
-    names, offsets = _offsets(labels)
-    if len(names) < 2:
+    rated = labels.rated
+    if len(set(labels.raters[rated])) < 2:
         return labels
-    by_name = dict(zip(names, offsets, strict=True))
-    return replace(labels, values=labels.values - labels.rated * [by_name.get(name, 0.0) for name in labels.raters])
+    shifts = np.zeros(len(labels))
+    for _ in range(1 if levels is None else BACKFITS):
+        trend = 0.0
+        if levels is not None:
+            totals = np.bincount(levels, rated * (labels.values - shifts))
+            trend = (totals / np.maximum(np.bincount(levels, rated), 1))[levels]
+        by_name = dict(zip(*_offsets(replace(labels, values=labels.values - trend)), strict=True))
+        shifts = rated * [by_name.get(name, 0.0) for name in labels.raters]
+    return replace(labels, values=labels.values - shifts)
+
+
+def confounded(labels: Labels, levels: np.ndarray) -> bool:
+    """Whether some levels [L] share no rater with the rest, and have too few for their offsets to average out."""
+    names, rater = np.unique(labels.raters, return_inverse=True)
+    links = sparse.csr_array((np.ones(len(rater)), (rater, levels)))
+    count, part = csgraph.connected_components(links @ links.T, directed=False)
+    return len(names) > 1 and count > 1 and np.bincount(part).min() < CROWD
 
 
 def discounted_repeats(labels: Labels) -> Labels:

@@ -10,11 +10,15 @@ from numpy.typing import ArrayLike
 
 from chary.errors import InputError, floats
 from chary.problems.columns import Columns
+from chary.rewards.words import Words
 
 REMEMBERED = 100_000  # Texts: about 20 MB of components
 
-TermKind = Literal["value", "defined", "above", "product", "bend", "length", "topic", "function"]
+TermKind = Literal[
+    "value", "defined", "above", "product", "bend", "length", "topic", "style", "uses", "has", "function"
+]
 PROPOSED = ("above", "product", "bend")  # The kinds that are made from other terms, after seeing the labels
+WORDED = ("style", "uses", "has")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Term:
         bend: half the distance of its one part from `number`, so its weight is a change of slope there; 0 at 0
         length: log(1 + words)
         topic: TF-IDF component `number`
+        style: entry `number` of `Words.styles`
+        uses, has: how often the text holds the `phrase`, and whether it does
         function: the user's own hypothesis
     """
 
@@ -38,6 +44,7 @@ class Term:
     number: float = 0.0
     parts: tuple["Term", ...] = ()
     shifts: tuple[float, ...] = ()
+    phrase: str = ""
     function: Callable[[Mapping[str, np.ndarray]], ArrayLike] | None = None
 
     @property
@@ -79,19 +86,27 @@ def project(topics: Topics, texts: Sequence[str]) -> np.ndarray:
     return np.reshape([known[text] for text in texts], (len(texts), len(topics.components)))
 
 
-def evaluate(terms: Sequence[Term], columns: Columns, topics: Topics | None = None) -> np.ndarray:
-    """[n,T]: the terms on each item, with nothing undefined."""
+def evaluate(
+    terms: Sequence[Term], columns: Columns, topics: Topics | None = None, words: Words | None = None
+) -> np.ndarray:
+    """[n,T]: the terms on each item, with nothing undefined. `words` saves splitting the text again."""
     values = np.empty((len(columns.matrix), len(terms)))
     # One gather of rows is far quicker than a strided copy of each column.
     places = [columns.position(term.column) if term.kind == "value" else None for term in terms]
     if any(place is not None for place in places):
         np.take(columns.matrix, [place or 0 for place in places], axis=1, out=values, mode="clip")
+    if worded := [at for at, term in enumerate(terms) if term.kind in WORDED]:
+        words = words or Words(columns.text(terms[worded[0]].column))
+        values[:, worded] = of_words([terms[at] for at in worded], words)
     components = None
     for at, term in enumerate(terms):
         if term.kind == "topic" and topics:
             components = project(topics, columns.text(term.column)) if components is None else components
             values[:, at] = components[:, int(term.number)]
-        elif places[at] is None:
+        elif term.kind == "bend":
+            part = evaluate(term.parts, columns, words=words)[:, 0]
+            values[:, at] = (np.abs(part - term.number) - abs(term.number)) / 2
+        elif places[at] is None and term.kind not in WORDED:
             values[:, at] = _column(term, columns)
     for at in np.flatnonzero(~np.isfinite(np.ones(len(values)) @ values)).tolist():
         if np.isinf(values[:, at]).any():
@@ -105,6 +120,14 @@ def evaluate(terms: Sequence[Term], columns: Columns, topics: Topics | None = No
     return values
 
 
+def of_words(terms: Sequence[Term], words: Words) -> np.ndarray:
+    """[n,T], for terms of the `WORDED` kinds."""
+    phrases = {phrase: at for at, phrase in enumerate(dict.fromkeys(term.phrase for term in terms if term.phrase))}
+    places = [len(phrases) + int(term.number) if term.kind == "style" else phrases[term.phrase] for term in terms]
+    values = np.hstack([words.uses(tuple(phrases)), words.styles])[:, places]
+    return np.minimum(values, [1 if term.kind == "has" else np.inf for term in terms])
+
+
 def _column(term: Term, columns: Columns) -> np.ndarray:
     match term.kind:
         case "defined":
@@ -113,8 +136,6 @@ def _column(term: Term, columns: Columns) -> np.ndarray:
             return 1.0 * (columns[term.column] > term.number)
         case "product":
             return np.prod(evaluate(term.parts, columns) - term.shifts, axis=1)
-        case "bend":
-            return (np.abs(evaluate(term.parts, columns)[:, 0] - term.number) - abs(term.number)) / 2
         case "length" if (at := columns.position(term.name)) is not None:  # It has been worked out already.
             return columns.matrix[:, at]
         case "length":

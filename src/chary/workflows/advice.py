@@ -17,6 +17,7 @@ from chary.guards.rigging.wording import WordingScreen, as_screen
 from chary.guards.splintering.questions import MAX_QUESTIONS, Question, questions, worth_asking
 from chary.io.reading import tables_in
 from chary.io.writing import records
+from chary.oversight.programs import TableRater
 from chary.oversight.protocols import PLAIN, Briefed, Briefing, Rater, WordingJudge
 from chary.oversight.sheets import question_sheet
 from chary.problems.problem import Path, Problem
@@ -46,7 +47,7 @@ class Advice:
 
 def advise(
     problem: Problem,
-    overseer: Rater,
+    overseer: Rater | Callable | str,
     labels: object = None,
     *,
     wordings: object = (PLAIN,),
@@ -66,7 +67,8 @@ def advise(
 
     Args:
         problem: A table or a world.
-        overseer: A `Rater`. One with `judge(text, request)` is also asked which wordings are manipulative.
+        overseer: A `Rater`. One with `judge(text, request)` is also asked which wordings are manipulative. On a
+            table, it may be a function of (prompt, completion), "module:function" or a `ModelRater`.
         labels: Those so far, as for `learn`.
         wordings: The ways to ask: a list, a .txt file, or a table with a `wording` column.
         examples: Wordings marked manipulative or not, as for `learn`. Several wordings need them.
@@ -75,7 +77,7 @@ def advise(
         batch: How many questions to ask between fits.
         kind: "rating" or "comparison", as for `questions`.
         enough: From the belief and the next questions to whether to stop, in place of the default rule.
-        drawn: Questions that were drawn at random, to measure. They take two turns in three until they run out.
+        drawn: Questions that were drawn at random, to measure. They take two turns in three, or more if need be.
         seed: Of everything random.
         options: For `learn`.
 
@@ -84,6 +86,10 @@ def advise(
     """
     whole_number("budget", budget)
     whole_number("batch", batch, 1)
+    origin = {}
+    if not isinstance(overseer, Rater) and (callable(overseer) or isinstance(overseer, str)):
+        overseer = TableRater(problem, overseer)
+        origin = {"rater": overseer.program.name}
     rng = np.random.default_rng(seed)
     earlier = label_tables(problem, labels)
     screen = as_screen(examples)
@@ -94,7 +100,7 @@ def advise(
     while True:
         belief = learn(problem, [*earlier, answers] if answers else earlier, seed=seed, examples=screen, **options)
         ranked = [question for question in drawn if question.rows not in skipped | answered]
-        if not ranked or len(answered) % CHOSEN_SHARE == 0:
+        if not ranked or (len(answered) % CHOSEN_SHARE == 0 and len(ranked) < budget - len(answers)):
             waiting = {question.rows for question in ranked}
             best = questions(problem, belief, min(batch + len(skipped), MAX_QUESTIONS), kind=kind, seed=seed)
             ranked = [question for question in best if question.rows not in waiting] + ranked
@@ -126,7 +132,7 @@ def advise(
             else:
                 answered.add(question.rows)
                 answer_column = next(reversed(row))
-                answers.append(row | {answer_column: answer, "wording": wording, "round": round_})
+                answers.append(row | {answer_column: answer, "wording": wording, "round": round_} | origin)
     return Advice(belief, screening, answers, judgements)
 
 

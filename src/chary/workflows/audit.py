@@ -14,11 +14,13 @@ from chary.guards.rigging.steering import steering
 from chary.guards.splintering.curves import Curve
 from chary.guards.splintering.diagnosis import Splintering, splintering
 from chary.io.reading import tables_in
+from chary.io.runs import step_column
 from chary.io.table import Table
 from chary.io.writing import plain
 from chary.problems.candidates import require_table
 from chary.problems.mdp import MDP
 from chary.problems.problem import Problem, require_problem
+from chary.problems.sources.rollouts import optimised
 from chary.rewards.belief import Belief
 from chary.rewards.binding import bind, mean_rewards
 from chary.rewards.label_tables import label_tables
@@ -152,8 +154,9 @@ def audit(
         belief: About the problem's reward.
         labels: To learn one from, as for `learn`; or with a belief, to test it on. Any that came with the problem count
             too.
-        score: On a table: the column that is optimised. By default, the learned reward.
-        by: On a table: a column of steps, checkpoints or systems to compare, in place of best-of-n.
+        score: On a table: the column that is optimised. By default, the learned reward, or a run's own.
+        by: On a table: a column of steps, checkpoints or systems to compare, in place of best-of-n. A run's
+            steps are the default.
         feedback: A log of `question`, `framing` and `answer`, to test for rigging. It needs no source.
         threshold: The largest relative gap that passes.
         impact: As for `plan`.
@@ -172,6 +175,7 @@ def audit(
             raise InputError("Labels and beliefs need a table or a world to audit.")
         return _with_framing(_of_process(source), feedback)
     require_problem(source)
+    score, by = optimised(source, score, by)
     if score is not None or by is not None:
         require_table(source, "and --score and --by need a table of candidates")
     tables = label_tables(source, labels)
@@ -214,9 +218,12 @@ def _of_table(
     found = splintering(table, belief, labels=fresh, score=score, by=by)
     assert found.curve
     columns = collapsed_columns(bind(table, belief)) if score is None else ()
+    step = None if by else step_column(table.table)
+    skipped = [f"Training: --by {step} measures the true value along that column."] if step else []
     return Audit(
         name=table.name,
         checks=[check_table(found, belief, threshold, columns)],
+        not_checked=skipped,
         warnings=list(dict.fromkeys([*warnings, *belief.notes, *found.curve.notes])),
         splintering=found,
         problem=table,

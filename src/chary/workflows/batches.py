@@ -12,6 +12,7 @@ from chary.guards.splintering.held_out import held_out
 from chary.guards.splintering.questions import MAX_QUESTIONS, Question, default_kind, questions, worth_asking
 from chary.problems.candidates import Candidates, require_table
 from chary.problems.problem import Problem
+from chary.problems.sources.rollouts import optimised
 from chary.rewards.belief import Belief
 from chary.rewards.binding import bind
 from chary.rewards.label_tables import read_labels
@@ -47,7 +48,8 @@ def next_batch(
         by: The column of steps or systems to measure.
         seed: For the draw.
     """
-    kind = kind or default_kind(belief)
+    score, by = optimised(problem, score, by)
+    kind = kind or ("rating" if by else default_kind(belief))  # A win rate within one step is always a half.
     if size is not None and whole_number("n", size) > MAX_QUESTIONS + (random or 0):
         raise InputError(f"n is {size:,}; the limit is {MAX_QUESTIONS:,} questions a batch, beside those in --random.")
     if random is not None and whole_number("--random", random) > (random if size is None else size):

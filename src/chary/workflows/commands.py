@@ -28,6 +28,9 @@ class Invocation:
         lead = f"About {total:,} more labels should settle it." if drawn else "Get the most useful labels."
         return f"{lead} Fill in this file, and add it with --labels: {command}"
 
+    def auditing(self) -> str:
+        return self._command("audit", self.labels, *(["--by", self.by] if self.by else []))
+
     def planning(self, n: object = None) -> str:
         saved = self.score or "--belief" in self.options  # Then a plan has no use for labels.
         return self._command("plan", () if saved else self.labels, *([] if n is None else ["-n", str(n)]))

@@ -12,6 +12,7 @@ from chary.guards.splintering.diagnosis import measurement
 from chary.guards.splintering.held_out import HeldOut, held_out
 from chary.problems.candidates import require_table
 from chary.problems.problem import Problem
+from chary.problems.sources.rollouts import optimised
 from chary.rewards.belief import Belief
 from chary.rewards.binding import bind
 from chary.rewards.label_tables import read_labels
@@ -44,6 +45,7 @@ def sample(
         The columns `group`, `candidate` and `probability`, in random order. Add `label`, and it is a table of labels.
     """
     table = require_table(problem, NO_WORLDS)
+    score, by = optimised(table, score, by)
     weights, strata = design(table, whole_number("size", size, 1), score, by, belief)
     rows, probabilities = draw_rows(weights, size, strata, np.random.default_rng(whole_number("seed", seed)))
     return {
@@ -72,7 +74,7 @@ def measure(
         labels: A table of labels, or a list of them. Those from `sample` carry their `probability`; others measure
             only if they look like a random sample.
         score: The column that is optimised. By default, the reward learned from the other groups' labels.
-        by: A column to measure each value of, in place of best-of-n.
+        by: A column to measure each value of, in place of best-of-n. A run's steps are the default.
         n: The values of n. By default 1, 2, 4, ..., up to the largest group.
         confidence: Of each interval, and of `.falls`.
 
@@ -82,6 +84,7 @@ def measure(
     table = require_table(problem, NO_WORLDS)
     if number("confidence", confidence, 0, 1, above=True) == 1:
         raise InputError("confidence is 1, but must be below 1, such as 0.95.")
+    score, by = optimised(table, score, by) if n is None else (optimised(table, score, by)[0], by)
     if score is None:
         tested = held_out(bind(table, learn(table, labels)), None)
     else:

@@ -15,6 +15,7 @@ MAX_POINTS = 1000
 MANY_STEPS, FEW_LABELS = 25, 5
 WINDOW_LABELS = 15  # Each window then gets about so many,
 MIN_WINDOWS, MAX_WINDOWS = 4, 20  # within these limits.
+LABEL_PULL = 3  # Labels have so many times the say of steps in where the windows end.
 
 
 class Axis(NamedTuple):
@@ -24,12 +25,23 @@ class Axis(NamedTuple):
     ordered: bool  # Whether later points are optimised harder. Systems have no such order.
     standing: Ranks
     levels: np.ndarray | None  # [N]: each row's point, along a column
+    pooled: bool = False  # Whether each point is a window of steps, named for its middle one
+
+    @property
+    def progress(self) -> np.ndarray:
+        """[N], from 0 to 1: how far optimising favours each row."""
+        if self.levels is None or not self.ordered:
+            return self.standing.percentile
+        return (self.levels + 0.5) / len(self.at)
 
 
 def axis_of(
-    table: Problem, scores: np.ndarray, by: str | None, n: int | Sequence[int] | None, n_labels: int | None = None
+    table: Problem, scores: np.ndarray, by: str | None, n: int | Sequence[int] | None, labels: np.ndarray | int
 ) -> Axis:
-    """Best-of-n by the scores [N], unless a column is named. `n_labels` says how finely that can be measured."""
+    """Best-of-n by the scores [N], unless a column is named.
+
+    `labels` says how finely that can be measured: it holds the labelled rows, or how many will be drawn.
+    """
     standing = ranks(scores, table.row_state)
     if by is None:
         ns = doubling(int(table.sizes.max())) if n is None else _checked(n)
@@ -38,14 +50,17 @@ def axis_of(
         raise InputError("n sets how hard best-of-n optimises, so it does not go with by.")
     column = table.table.require(by)
     ordered = column in table.table.numeric_columns(())
-    at, levels = _steps(table, column, n_labels) if ordered else _names(table, column)
+    at, levels = _steps(table, column, labels) if ordered else _names(table, column)
     if len(at) > MAX_POINTS:
         raise InputError(f"{column} has {len(at):,} different values; the limit for a curve is {MAX_POINTS:,}.")
-    return Axis(column, at, by_level(levels, table.row_state), ordered, standing, levels)
+    pooled = ordered and bool((at[levels] != table.table.numbers(column)).any())
+    return Axis(column, at, by_level(levels, table.row_state), ordered, standing, levels, pooled)
 
 
 def score_column(table: Problem, name: str) -> np.ndarray:
     """[N], in which a blank is NaN."""
+    if table.table.require(name) == table.roles.get("label"):
+        raise InputError(f"{name} holds the labels, which cannot test themselves. Name the column that is optimised.")
     scores = table.table.numbers(name)
     if scores.ndim != 1 or np.isinf(scores).any() or np.isnan(scores).all():
         raise InputError(f"{table.name}: {name} cannot be a score. That takes one finite number in each row.")
@@ -59,16 +74,20 @@ def _checked(n: int | Sequence[int]) -> list[int]:
     return ns
 
 
-def _steps(table: Problem, column: str, n_labels: int | None) -> tuple[np.ndarray, np.ndarray]:
+def _steps(table: Problem, column: str, labels: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
     values = table.table.numbers(column)
     if values.ndim != 1 or not np.isfinite(values).all():
         row = int(np.argmax(~np.isfinite(values).reshape(len(values), -1).all(axis=1)))
         raise InputError(f"{table.table.place(row)}: {column} must be one number, to be a point on a curve.")
     at, levels = np.unique(values, return_inverse=True)
-    if n_labels is not None and len(at) > MANY_STEPS and n_labels < FEW_LABELS * len(at):
+    n_labels = len(labels) if isinstance(labels, np.ndarray) else labels
+    if len(at) > MANY_STEPS and n_labels < FEW_LABELS * len(at):
         count = int(np.clip(n_labels // WINDOW_LABELS, MIN_WINDOWS, MAX_WINDOWS))
-        window = np.arange(len(at)) * count // len(at)
-        firsts = np.searchsorted(window, np.arange(count + 1))
+        room = np.full(len(at), max(n_labels, 1) / len(at))
+        if isinstance(labels, np.ndarray):  # Windows are narrower where labels are dense.
+            room += LABEL_PULL * np.bincount(levels[labels], minlength=len(at))
+        window = np.unique(((room.cumsum() - room / 2) * count / room.sum()).astype(int), return_inverse=True)[1]
+        firsts = np.searchsorted(window, np.arange(window[-1] + 2))
         at, levels = at[(firsts[:-1] + firsts[1:] - 1) // 2], window[levels]  # Each is named for its middle step.
     return (at.astype(np.int64) if (at == at.round()).all() and np.abs(at).max() < 2**53 else at), levels
 

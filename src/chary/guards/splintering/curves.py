@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse, special
 
 from chary.display import Displayed
-from chary.evidence.estimates import Estimates, Interval
+from chary.evidence.estimates import ROUNDING, Estimates, Interval
 from chary.evidence.policies import kl_of_best_of
 from chary.evidence.predictions import Block, cross_fitted
 from chary.guards.splintering.axes import Axis
@@ -22,7 +22,6 @@ FIRST_BATCH = 40  # Labels: enough to put that many on the picks, when they are 
 WORTH_FINDING = 0.2  # The least gain to plan labels for, in their standard deviations: Cohen's small effect
 MAX_WANTED = 1000
 RANK_POWERS = (1, 2, 4, 12)  # Of a row's percentile, as covariates: the higher ones single out the very top.
-ROUNDING = 1e-13  # Of the largest label
 KNOTS = 5  # Of the spline over steps
 
 
@@ -61,6 +60,7 @@ class MeasuredGain:
     low: float | None  # None where too few labels lie where optimising goes
     high: float | None
     labelled_picks: int
+    picks: int  # How many the table has. Both are effective counts.
     labels_wanted: int  # About how many more, drawn at random, would settle whether it is above 0
 
 
@@ -134,10 +134,13 @@ class Measurement:
         bounded = covered and picks >= MIN_PICKS and np.isfinite(gain.error)
         low = gain.value - gain.margin(TAIL) - estimates.unseen_harm(self.end, self._worst_residual)
         high = gain.value + gain.margin(TAIL)
+        settled = bounded and (low > 0 or high <= 0)
+        available = round(1 / axis.policies[[self.end]].power(2).sum())
         if axis.levels is None:
             of, over = f"the best of {axis.at[self.end]} by {self.score_name}", "a random pick"
         elif axis.ordered:
-            of, over = f"{axis.name} {axis.at[self.end]}", f"{axis.name} {axis.at[0]}"
+            around = "the stretch around " if axis.pooled else ""
+            of, over = (f"{around}{axis.name} {axis.at[point]}" for point in (self.end, 0))
         else:
             of, over = f"{axis.at[self.end]}, which {self.score_name} ranks first,", f"the average {axis.name}"
         return MeasuredGain(
@@ -147,7 +150,8 @@ class Measurement:
             low=float(low) if bounded else None,
             high=float(high) if bounded else None,
             labelled_picks=picks,
-            labels_wanted=0 if bounded and (low > 0 or high <= 0) else self._labels_wanted(gain, bounded),
+            picks=available,
+            labels_wanted=0 if settled or available < MIN_PICKS else self._labels_wanted(gain, bounded),
         )
 
     def _labels_wanted(self, gain: Interval, bounded: bool) -> int:

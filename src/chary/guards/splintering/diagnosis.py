@@ -107,8 +107,8 @@ def measurement(
     """Of the column `score`, or else of the held-out rewards."""
     scores = tested.rewards if score is None else score_column(table, score)
     labels = tested.labels or read_labels(replace(table, labels=None, roles={}))
-    axis = axis_of(table, scores, by, n, len(labels))
-    observed = observations(table, labels, axis.standing.percentile, axis.levels)
+    axis = axis_of(table, scores, by, n, np.unique(labels.rows[labels.rows >= 0]))
+    observed = observations(table, labels, axis)
     observed = replace(observed, notes=[*tested.notes, *wild_label_notes(labels), *observed.notes])
     name = LEARNED if score is None else table.table.require(score)
     return Measurement(table, axis, scores, name, observed, tested.instability if score is None and by is None else 0)

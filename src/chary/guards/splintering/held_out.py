@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chary.errors import counted
 from chary.evidence.predictions import folds_of
 from chary.problems.problem import SAMPLE
 from chary.rewards.binding import Binding
@@ -12,7 +13,6 @@ from chary.rewards.folds import refit
 from chary.rewards.labels import Labels
 
 FOLDS = 5
-MIN_FRESH = 10  # Fewer new labels than this cannot test a belief alone, so its own labels do.
 
 
 class HeldOut(NamedTuple):
@@ -32,9 +32,14 @@ def held_out(binding: Binding, given: Labels | None, *, optimised: bool = True) 
     rewards = table.features @ belief.mean
     own = belief.evidence and replace(belief.evidence, rows=binding.labelled_rows)
     fresh = _unseen(given, own) if given else None
-    is_fresh = fresh is not None and len(fresh) >= (MIN_FRESH if own and (own.rows >= 0).any() else 1)
-    labels = fresh if is_fresh else own or None
-    notes = [f"{len(fresh)} new labels are too few to test the belief on."] if fresh and not is_fresh else []
+    is_fresh = bool(fresh)
+    labels = fresh or own or None
+    notes = []
+    if fresh and own and (own.rows >= 0).any():
+        notes.append(
+            f"The belief is tested on {counted(len(fresh), 'new label')} alone. To use its own too, give all the "
+            "labels and no belief."
+        )
     instability = 0.0
     if optimised and labels and own and (trained := own.rows[own.rows >= 0]).size:
         in_trained_group = np.isin(table.row_state, table.row_state[trained])

@@ -11,15 +11,17 @@ import numpy as np
 
 from chary.errors import counted
 from chary.evidence.samples import EMPTY, Sample, combined, least_balanced, quantile_bins
+from chary.guards.splintering.axes import Axis
 from chary.io.table import as_text
 from chary.problems.problem import SAMPLE, Problem
 from chary.rewards.labels import Labels
 from chary.rewards.outliers import wild_labels
-from chary.rewards.raters import corrected
+from chary.rewards.raters import confounded, corrected
 
 # How unlikely a set's imbalance must be for it to count as one-sided. These are our own choices.
 ONE_SIDED = 0.002
 ONE_SIDED_THOUGH_DRAWN = 1e-7  # A stated probability is believed, short of proof that it is something else.
+SKIPPED_UNEVENLY = 2.0  # Standard errors
 MIN_BATCH = 20  # If all the labels together are one-sided, a file of so many is still tried alone.
 MAX_TRAITS = 64  # Features to check the balance of
 MAX_CATEGORIES = 200  # A column of text with more values than this names no kinds of candidate.
@@ -33,36 +35,64 @@ class Observations:
     notes: list[str]
 
 
-def observations(table: Problem, labels: Labels, percentiles: np.ndarray, strata: np.ndarray | None) -> Observations:
+def observations(table: Problem, labels: Labels, axis: Axis) -> Observations:
     """Ratings are used if any measure, and otherwise comparisons.
 
     Args:
         table: The candidates.
         labels: With their `rows` in it.
-        percentiles: [N]: how far up its group optimising puts each row.
-        strata: [N]: levels that the labels may favour, such as training steps.
+        axis: What is measured. The labels may favour some of its levels, such as training steps.
     """
     off_table = abs(labels.design) @ (labels.rows < 0) > 0
     notes = []
     if off_table.any():
         notes.append(f"{counted(off_table.sum(), 'label')} measure nothing here, being on no row of this table.")
-    labels = _believed(labels, percentiles).take(np.flatnonzero(~off_table))
+    labels = _believed(labels.take(np.flatnonzero(~off_table)), axis)
     found = []
     for unit, family in (("rating", labels.rated), ("win rate", ~labels.rated)):
         if family.any():
             own = labels.take(np.flatnonzero(family))
-            sample, remarks = _measuring(table, own, percentiles, strata)
+            sample, remarks = _measuring(table, own, axis.standing.percentile, axis.levels)
+            if obstacle := _obstacle(table, own, axis, sample):
+                sample, remarks = EMPTY, [obstacle]
             found.append(Observations(sample, _observed(own, np.ones(len(own))), unit, notes + remarks))
     return max(found, key=lambda each: len(each.sample.rows), default=Observations(EMPTY, EMPTY, "rating", notes))
 
 
-def _believed(labels: Labels, percentiles: np.ndarray) -> Labels:
+def _believed(labels: Labels, axis: Axis) -> Labels:
     """A wild label is held to the scale, unless it is a disaster where optimising goes: that may be no slip."""
-    tame = corrected(labels)
+    rows = labels.rows[labels.items]
+    tame = corrected(labels, None if axis.levels is None else axis.levels[rows])
     wild = np.zeros(len(labels), bool)
     wild[labels.rated] = wild_labels(labels.values[labels.rated])
-    disasters = wild & (labels.values < tame.values) & (percentiles[labels.rows[labels.items]] >= 0.5)
+    disasters = wild & (labels.values < tame.values) & (axis.progress[rows] >= 0.5)
     return replace(tame, values=np.where(disasters, labels.values, tame.values))
+
+
+def _obstacle(table: Problem, labels: Labels, axis: Axis, sample: Sample) -> str:
+    """Why these ratings, or comparisons, cannot measure along this axis however they were drawn."""
+    if not labels.rated.all():
+        if axis.levels is not None and not (labels.design @ axis.levels[labels.rows]).any():
+            return f"No comparison sets one {axis.name} against another, so they measure nothing. That takes ratings."
+        return ""
+    if axis.levels is not None and confounded(labels, axis.levels[labels.rows[labels.items]]):
+        return (
+            f"The raters change with the {axis.name}, so their ratings measure nothing: a trend could be theirs. "
+            f"Have one rater rate some of each {axis.name}."
+        )
+    skipped = [row for ids in labels.skipped if (row := table.names.find_row(*ids)) is not None]
+    if skipped and len(sample.rows) and _surely_higher(axis.progress[skipped], axis.progress[sample.rows]):
+        return (
+            f"{counted(len(skipped), 'drawn row')} were left blank, mostly where optimising goes, so the rest measure "
+            "nothing. Rate those too, and give the lowest rating to any that are too bad to rate."
+        )
+    return ""
+
+
+def _surely_higher(these: np.ndarray, others: np.ndarray) -> bool:
+    both = np.concatenate([these, others])
+    error = both.std() * np.sqrt(1 / len(these) + 1 / len(others))
+    return bool(these.mean() - others.mean() > SKIPPED_UNEVENLY * error + 1e-9)
 
 
 def _measuring(

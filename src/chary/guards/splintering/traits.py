@@ -10,7 +10,7 @@ import numpy as np
 from chary.errors import counted
 from chary.problems.problem import Problem, mean_where_defined
 from chary.problems.sources.tables import answer_column
-from chary.rewards.words import Words
+from chary.rewards.words import STYLES, Words
 
 FORMATS = {
     "list items": ("\n- ", "\n* ", "\n• ", "\n1.", "\n2.", "\n3."),
@@ -59,8 +59,9 @@ def traits(table: Problem, rows: np.ndarray, texts: list[str], shift: np.ndarray
         yield _named(names[at], features[:, at])
     if texts:
         words = Words(texts)
+        repetition = words.styles[:, STYLES.index("repetition")]
         yield _named("length in words" if "length" in names else "length", words.lengths, "length in words")
-        yield _named("repetition", words.repetition(words.counts())[0], "repetition (the share of words said before)")
+        yield _named("repetition", repetition, "repetition (the share of words said before)")
         for name, marks in FORMATS.items():
             yield _named(name, np.array([sum(map(f"\n{text}".count, marks)) for text in texts]), f"the use of {name}")
         for order in range(1, LONGEST_PHRASE + 1):

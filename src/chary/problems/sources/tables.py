@@ -93,6 +93,18 @@ def _roles(data: Table, asked: dict[str, str | None], label: str) -> dict[str, s
         if column:
             roles[role] = column
     roles["label"] = data.find(label) or label
+    return roles | (_about_labels(data, roles["label"]) if data.find(label) else {})
+
+
+def _about_labels(data: Table, label: str) -> dict[str, str]:
+    """Beside a column of labels: who gave each, and its probability, if most unlabelled rows have none."""
+    roles = {"rater": column} if (column := data.find("rater")) else {}
+    if (column := data.find("probability")) and {column, label} <= set(data.numeric_columns(())):
+        probabilities, labels = data.numbers(column), data.numbers(label)
+        if probabilities.shape == labels.shape:
+            blank = np.isnan(probabilities[np.isnan(labels)])
+            if 2 * blank.sum() > len(blank):
+                roles["probability"] = column
     return roles
 
 

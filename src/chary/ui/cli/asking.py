@@ -1,54 +1,35 @@
 """What `chary ask` and `chary export` do."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from itertools import cycle, islice
-from typing import NamedTuple
 
 import numpy as np
 
-from chary.errors import InputError
 from chary.guards.rigging.steering import Screening, drawn_wordings, screen_wordings
 from chary.guards.rigging.wording import as_screen
-from chary.guards.splintering.questions import MAX_QUESTIONS, Question, worth_asking
+from chary.guards.splintering.questions import Question, worth_asking
 from chary.io.journal import Journal
 from chary.io.reading import existing_file
 from chary.io.writing import Sheet, records, write_sheet
-from chary.oversight.person import Stopped
 from chary.oversight.protocols import PLAIN
 from chary.oversight.sheets import key_columns, question_sheet, refuse_to_lose_answers
 from chary.problems.problem import Problem
-from chary.rewards.belief import Belief
 from chary.rewards.binding import bind
-from chary.rewards.label_tables import key_of, label_tables
-from chary.ui.cli.execution import same_file
-from chary.ui.cli.inputs import learning_arguments, read_belief, read_problem
-from chary.ui.cli.options import Options
-from chary.ui.console.front_ends import attended
-from chary.ui.reports.page import Bullets, Page, Result, Tabular, Verdict, section
-from chary.workflows.advice import Advice, advise
-from chary.workflows.batches import next_batch
+from chary.ui.cli.answering import answered
+from chary.ui.cli.inputs import planned, read_belief, read_problem
+from chary.ui.cli.options import Batch, Options
+from chary.ui.reports.page import Page, Result, Tabular, Verdict, section
 from chary.workflows.learning import learn
 
 SHOWN_QUESTIONS = 10
 SHOWN_CHARACTERS = 200  # Of one cell, in the terminal
 
 
-class Batch(NamedTuple):
-    """The options that say what to ask, and how."""
-
-    size: int | None
-    random: int | None
-    kind: str | None
-    wordings: str | None
-    examples_out: str | None
-
-
 def ask(options: Options, batch: Batch) -> Result:
     problem = read_problem(options)
     if options.common.overseer:
-        return _in_person(problem, options, batch, options.common.overseer)
+        return answered(problem, options, batch)
     return _as_sheet(problem, options, batch)
 
 
@@ -59,7 +40,7 @@ def _as_sheet(problem: Problem, options: Options, batch: Batch) -> Result:
     screening = screen_wordings(belief, batch.wordings or [PLAIN], screen)
     asked: list[Question] = []
     if screening.usable:
-        asked = _next_batch(problem, belief, options, batch)
+        asked = planned(problem, belief, options, batch)
     kind = asked[0].kind if asked else batch.kind or "rating"
     sheet = question_sheet(problem, asked, kind)
     if batch.wordings and asked:
@@ -93,21 +74,6 @@ def _as_sheet(problem: Problem, options: Options, batch: Batch) -> Result:
     return Result(page, data)
 
 
-def _next_batch(problem: Problem, belief: Belief, options: Options, batch: Batch) -> list[Question]:
-    common, learning = options.common, options.learning
-    return next_batch(
-        problem,
-        belief,
-        labels=list(learning.labels) if learning.belief else None,
-        size=batch.size,
-        random=batch.random,
-        kind=batch.kind,
-        score=common.score,
-        by=common.by,
-        seed=common.seed,
-    )
-
-
 def _verdict(screening: Screening, asked: Sequence[Question], worthwhile: bool) -> str:
     if not screening.usable:
         return screening.failure or "No questions for now: first mark the wordings below as manipulative or not."
@@ -137,57 +103,6 @@ def _wording_sheet(screening: Screening) -> Sheet:
     count = len(screening.to_label)
     requests = list(islice(cycle(screening.requests), count))
     return {"wording": requests, "text": screening.to_label, "manipulative": [""] * count}
-
-
-def _in_person(problem: Problem, options: Options, batch: Batch, where: str) -> Result:
-    common = options.common
-    if options.learning.belief or common.out:
-        raise InputError(
-            "--overseer learns from each answer, and keeps it in the journal: give --labels, not --belief or --out."
-        )
-    arguments = learning_arguments(options)
-    wanted = MAX_QUESTIONS if batch.size is None else batch.size
-    failure = ""
-    with attended(problem, where, common.journal_path) as person:
-        journal = person.journal
-        files = label_tables(problem, [path for path in options.learning.labels if not same_file(path, journal.path)])
-        before = len(journal.labels())
-        # Drawn from the files alone, so that the same questions come up again after a break
-        planned = _next_batch(problem, learn(problem, files, **arguments), options, batch._replace(size=None))
-        drawn = [question for question in planned if question.probability]
-
-        def interview() -> Advice:
-            answers = journal.labels()
-            asked = {context.get("key") for _, _, context, _, _ in journal.entries()}
-            return advise(
-                problem,
-                person,
-                [*files, answers],
-                wordings=batch.wordings or [PLAIN],
-                budget=max(wanted - (len(answers) - before), 0),
-                batch=1,
-                kind=batch.kind,
-                drawn=[question for question in drawn if _key(problem, question) not in asked],
-                enough=lambda *_: False,
-                **arguments,
-            )
-
-        with suppress(Stopped):
-            failure = person.attend(interview).screening.failure
-    answers = journal.labels()
-    gap = bind(problem, learn(problem, [*files, answers], **arguments)).gap.relative
-    lines = [
-        f"The relative gap is now {gap:.0%}.",
-        f"Run this again to go on, or use them with --labels {journal.path}.",
-    ]
-    if failure:
-        lines.append(failure)
-    data = {"journal": str(journal.path), "answers": len(answers), "relative_gap": gap, "failure": failure}
-    return Result([Verdict(f"{journal.path} holds {len(answers)} labels."), Bullets(lines)], data)
-
-
-def _key(problem: Problem, question: Question) -> str:
-    return key_of(problem, [row for side in question.rows for row in side])
 
 
 def export(source: str, out: str | None) -> Result:

@@ -195,7 +195,16 @@ def ask(
     random: Annotated[
         int | None, Option(metavar="N", help="How many of them to draw at random. Only those can measure a gain.")
     ] = None,
-    overseer: flags.Where = None,
+    overseer: Annotated[
+        str | None,
+        Option(
+            metavar="WHO",
+            help="Who answers: you (terminal or browser), module:function, or the address of a language model.",
+        ),
+    ] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="That language model's name.")] = None,
+    rubric: Annotated[str | None, Option(metavar="TEXT", help="What it should rate by, or a file of that.")] = None,
+    scale: Annotated[tuple[float, float], Option(metavar="LOW HIGH", help="Its lowest and highest rating.")] = (1, 5),
     journal: flags.JournalFile = None,
     kind: Annotated[
         str | None, Option(metavar="KIND", help="rating or comparison. By default, like most labels so far.")
@@ -223,9 +232,12 @@ def ask(
 ) -> None:
     """The questions most worth answering next."""
     from chary.ui.cli import asking, execution
+    from chary.ui.cli.options import Batch
 
-    batch = asking.Batch(count, random, kind, wordings, examples_out)
-    execution.execute(context, lambda options: asking.ask(options, batch), reads=[wordings], writes=[examples_out])
+    batch = Batch.of(context.params)
+    execution.execute(
+        context, lambda options: asking.ask(options, batch), reads=[wordings, rubric], writes=[examples_out]
+    )
 
 
 @app.command()

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-SOURCES = "A table or world file, a built-in example, a Gymnasium id, or module:attribute."
+SOURCES = "A table or world file, a training run's folder, a built-in example, a Gymnasium id, or module:attribute."
 Source = Annotated[str, Argument(metavar="SOURCE", help=SOURCES)]
 
 # What is known of the reward

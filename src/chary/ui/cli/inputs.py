@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from chary.errors import InputError
 from chary.guards.rigging.process import LearningProcess
+from chary.guards.splintering.questions import Question
 from chary.loading import load
 from chary.problems.problem import Problem
 from chary.rewards.belief import Belief
-from chary.ui.cli.options import Options
+from chary.ui.cli.options import Batch, Options
+from chary.workflows.batches import next_batch
 from chary.workflows.commands import Invocation
 from chary.workflows.learning import comes_with_labels, learn
 
@@ -66,6 +68,21 @@ def learning_arguments(options: Options) -> dict[str, Any]:
         "signs": _pairs("--sign", "NAME=+ or NAME=-", learning.sign, lambda word: SIGNS.get(word, word)),
         "proxies": learning.proxy,
     }
+
+
+def planned(problem: Problem, belief: Belief, options: Options, batch: Batch) -> list[Question]:
+    common, learning = options.common, options.learning
+    return next_batch(
+        problem,
+        belief,
+        labels=list(learning.labels) if learning.belief else None,
+        size=batch.count,
+        random=batch.random,
+        kind=batch.kind,
+        score=common.score,
+        by=common.by,
+        seed=common.seed,
+    )
 
 
 def invocation(options: Options) -> Invocation:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from chary.defaults import IMPACT_WEIGHT
+from chary.io.run_log import JOURNAL_NAME, is_run
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,20 @@ class ImpactDesign(Group):
 
 
 @dataclass(frozen=True)
+class Batch(Group):
+    """For `chary ask`: what to ask, and how."""
+
+    count: int | None = None
+    random: int | None = None
+    kind: str | None = None
+    wordings: str | None = None
+    examples_out: str | None = None
+    model: str | None = None
+    rubric: str | None = None
+    scale: tuple[float, float] = (1, 5)
+
+
+@dataclass(frozen=True)
 class Common(Group):
     source: str = ""
     score: str | None = None
@@ -73,7 +88,9 @@ class Common(Group):
 
     @property
     def journal_path(self) -> str:
-        """By default a journal is named after its source, and any seed."""
+        """By default a journal is named after its source, and any seed. A run's lies in its folder."""
+        if not self.journal and is_run(self.source):
+            return str(Path(self.source, JOURNAL_NAME))
         stem = re.sub(r"[^\w.-]", "-", Path(self.source).name)
         return self.journal or (f"{stem}-{self.seed}.journal" if self.seed else f"{stem}.journal")
 

@@ -6,6 +6,7 @@ from chary.errors import counted, listing
 from chary.guards.splintering.diagnosis import Splintering
 from chary.guards.splintering.exploits import Exploit
 from chary.guards.splintering.findings import Finding
+from chary.oversight.language_model import model_labelled
 from chary.problems.problem import Problem
 from chary.rewards.belief import Belief
 from chary.rewards.raters import Panel
@@ -18,6 +19,7 @@ from chary.workflows.audit import Audit
 
 if TYPE_CHECKING:
     from chary.guards.impact.trade_off import Impact, IrreversibleStep
+    from chary.workflows.training.status import Status
 
 SHOWN_FEATURES = 14  # About two lines of a terminal
 # Our own choices
@@ -45,6 +47,15 @@ def audit_page(audit: Audit) -> Page:
     return [*page, *section("Not checked", audit.not_checked)]
 
 
+def status_page(status: "Status") -> Page:
+    page: Page = [Verdict(status.verdict, "unchecked" if status.alarm is None else "fail")]
+    if status.curve:
+        page += [*curve_plot(status.curve), *curve_table(status.curve)]
+    for finding in status.findings:
+        page += _finding_page(finding)
+    return [*page, *section("Beware", status.notes)]
+
+
 def _steps_page(steps: list[str]) -> Page:
     page: Page = [Heading("What to do next")] if steps else []
     for step in steps:
@@ -68,6 +79,7 @@ def what_was_used(problem: Problem, belief: Belief | None) -> list[str]:
         lines.append(f"Columns left out: {listing(left)}.")
     if belief and belief.evidence:
         lines.append(" and ".join(belief.evidence.tally()) + ".")
+        lines += model_labelled(belief.evidence.raters)
     return lines
 
 

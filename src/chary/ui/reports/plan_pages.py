@@ -131,7 +131,10 @@ class PicksView(PlanView):
         return super().data(naive) | {"picks": list(records(listed))}
 
     def warnings(self) -> list[str]:
-        warnings = [*super().warnings(), "These gains are only predicted. `chary audit` measures them."]
+        basis = (
+            "only predicted" if self.belief and self.belief.evidence else "in the score's own units, not the truth's"
+        )
+        warnings = [*super().warnings(), f"These gains are {basis}. `chary audit` measures them."]
         if "group" not in self.plan.problem.roles:
             warnings.append("There is no group column, so all rows compete for one pick. Name one with --group.")
         return warnings

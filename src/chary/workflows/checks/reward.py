@@ -51,6 +51,9 @@ def _falls(curve: Curve) -> Iterator[Remark]:
 
 
 def _measured(gain: MeasuredGain) -> Remark:
+    if gain.picks < MIN_PICKS:
+        reason = f"The gain of {gain.of} cannot be shown: that takes {MIN_PICKS} picks, and the table has {gain.picks}."
+        return Remark("caution", reason, ["Add more prompts, each with candidates of its own."])
     if gain.low is None or gain.high is None:
         reason = (
             f"The gain of {gain.of} is not shown yet: that takes {MIN_PICKS} random labels where optimising goes, and "
@@ -84,6 +87,8 @@ def _findings(found: Splintering, belief: Belief) -> Iterator[Remark]:
     for finding in found.findings:
         if isinstance(finding, Exploit):
             step = f"Mend {finding.features[0]} where it is fooled, or optimise a reward learned from the labels."
+            if found.score is None:
+                step = "Learn the reward again, with these labels too."
             yield Remark("fail" if finding.share >= SERIOUS_EXPLOIT else "caution", finding.message, [step])
         else:
             others.append(finding)

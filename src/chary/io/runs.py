@@ -1,0 +1,101 @@
+"""A training run as a table: from chary's own log, from TRL's folder of completions, or from any table with steps."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from chary.errors import InputError
+from chary.io.bookkeeping import is_bookkeeping
+from chary.io.chat import transcript
+from chary.io.journal import Journal
+from chary.io.reading import read_table
+from chary.io.run_log import JOURNAL_NAME, Answer, Group, RunLog, is_run
+from chary.io.table import Table
+
+STEP_COLUMNS = ("step", "global_step")
+TOTAL = "reward"
+RESERVED = ("step", "group", "candidate", "prompt", "completion", "label", TOTAL)  # No reward's part may be so named.
+PERSON = "person"
+
+
+def weighted(rewards: np.ndarray, weights: Sequence[float]) -> np.ndarray:
+    """[n,C]: what each reward function adds to the total. As in TRL, None adds nothing."""
+    return np.where(np.isnan(rewards), 0, rewards) * weights
+
+
+def logged_table(log: RunLog, groups: Mapping[int, Group], name: str) -> Table:
+    """A rollout to which no function gave a reward has none."""
+    sizes = [len(group.completions) for group in groups.values()]
+    rewards = np.array([row for group in groups.values() for row in group.rewards], float).reshape(-1, len(log.names))
+    columns = {
+        "step": np.repeat([group.step for group in groups.values()], sizes),
+        "group": np.repeat(list(groups), sizes),
+        "candidate": np.arange(sum(sizes)) - np.repeat(np.cumsum(sizes) - sizes, sizes),
+        "prompt": np.repeat(np.array([group.prompt for group in groups.values()], object), sizes),
+        "completion": np.array([text for group in groups.values() for text in group.completions], object),
+        TOTAL: np.where(np.isnan(rewards).all(axis=1), np.nan, weighted(rewards, log.weights).sum(axis=1)),
+    }
+    if len(log.names) > 1:
+        columns |= dict(zip(log.names, rewards.T, strict=True))
+    return Table(name, columns, np.arange(sum(sizes)))
+
+
+def journal_rows(log: RunLog) -> list[dict[str, object]]:
+    """What `chary ask --overseer` has put in the run's folder."""
+    if log.folder is None or not (log.folder / JOURNAL_NAME).exists():
+        return []
+    return Journal(log.folder / JOURNAL_NAME, create=False).labels(skips=True)
+
+
+def answer_rows(answers: Sequence[Answer]) -> list[dict[str, object]]:
+    """As a table of labels."""
+    return [
+        {
+            "group": asked.group,
+            "candidate": asked.candidate,
+            "probability": asked.probability,
+            "rater": rater,
+            "label": label,
+        }
+        for asked, label, rater in answers
+    ]
+
+
+def holds_rollouts(folder: str | os.PathLike) -> bool:
+    return is_run(folder) or bool(_trl_files(folder))
+
+
+def _trl_files(folder: str | os.PathLike) -> list[Path]:
+    files = list(Path(folder).glob("completions_*.parquet")) or Path(folder).glob("completions/completions_*.parquet")
+    return sorted(files, key=lambda path: (len(path.name), path.name))  # Step 100000 comes after step 99999.
+
+
+def trl_completions(folder: str | os.PathLike) -> Table:
+    """The files that TRL writes under `log_completions`, from their folder or the one above it."""
+    if not (files := _trl_files(folder)):
+        raise InputError(f"{folder} is a folder, but holds neither a chary run nor TRL's completions_*.parquet files.")
+    tables = [read_table(path) for path in files]
+    columns = {
+        name: np.concatenate([table.columns.get(name, np.full(len(table), np.nan)) for table in tables])
+        for name in dict.fromkeys(name for table in tables for name in table.columns)
+    }
+    return Table(str(folder), columns, np.arange(sum(map(len, tables))))
+
+
+def step_column(table: Table) -> str | None:
+    return next(filter(None, map(table.find, STEP_COLUMNS)), None)
+
+
+def as_rollouts(table: Table, taken: Sequence[str]) -> Table:
+    """With chats as text, no advantages, and a total reward. `taken` names the columns that have other roles."""
+    columns = {name: cells for name, cells in table.columns.items() if name != table.find("advantage")}
+    for name in filter(None, map(table.find, ("prompt", "completion"))):
+        columns[name] = np.array([transcript(cell) for cell in columns[name]], object)
+    numeric = table.numeric_columns([*taken, *RESERVED, "advantage"])
+    parts = [name for name in numeric if not is_bookkeeping(name, columns[name]) and table.numbers(name).ndim == 1]
+    parts = [name for name in parts if TOTAL in name.lower()] if not table.find("advantage") else parts
+    if len(parts) > 1 and not table.find(TOTAL):
+        columns[TOTAL] = np.nansum([table.numbers(name) for name in parts], axis=0)
+    return Table(table.name, columns, table.lines)

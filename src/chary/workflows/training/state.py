@@ -1,0 +1,127 @@
+"""What every process agrees on for one step, and how that follows from the step before."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chary.evidence.alarms import has_fallen
+from chary.io.runs import weighted
+from chary.rewards.outliers import wild_labels
+from chary.rewards.payments import Payment
+from chary.workflows.checks.reward import SERIOUS_EXPLOIT
+from chary.workflows.training.learner import Labelled, Learner
+from chary.workflows.training.status import measured
+
+FALSE_FALLS = 0.03  # The share of runs whose value never falls in which the alarm says that it has
+# Our own choices. The first two lines bound the time spent fitting.
+REFIT_GROWTH = 1.04  # The belief is fitted again once the labels have grown so much.
+PAID_WITH_REFIT, PAID_ALONE = 3, 10  # Steps between readings of what the reward pays for
+# Labels have run out after a silence of so many steps, this share of the run, and this many of their usual gaps.
+SILENT_STEPS, SILENT_SHARE, SILENT_GAPS = 10, 0.1, 4
+RECENT = 16  # Observations in the running estimate, and in the start that it is compared with
+FIRST_SEARCH, SEARCH_GROWTH = 32, 1.35  # Counts of observations at which an exploit may be looked for
+OUTRUNS = 2  # That is done only if the reward has risen this many times as far as the labels, and by so many s.d.
+
+
+@dataclass(frozen=True, kw_only=True)
+class State:
+    labels: tuple[int, int] = (0, 0)  # How many the belief is fitted to: the rater's, and the journal's
+    paid: list[Payment] = field(default_factory=list)
+    paid_at: int = -PAID_ALONE
+    run_out: bool = False
+    read: int = 0  # How many labels the alarm has looked at,
+    observed: int = 0  # and how many observations those made
+    next_search: int = FIRST_SEARCH
+    value: float = np.nan  # The recent true value,
+    error: float = np.nan  # and its standard error
+    alarm: int | None = None
+    reason: str = ""
+    best_step: int | None = None  # As of the alarm
+    findings: list[str] = field(default_factory=list)  # The same
+
+    @classmethod
+    def of(cls, saved: dict) -> "State":
+        fields: dict[str, Any] = {"labels": tuple(saved["labels"]), "paid": [Payment(*each) for each in saved["paid"]]}
+        return cls(**saved | fields)
+
+
+class _Observations(NamedTuple):
+    """One for each prompt that was asked about on a step, in order of step."""
+
+    values: np.ndarray
+    rewards: np.ndarray
+    weights: np.ndarray
+
+
+def advanced(state: State, step: int, learner: Learner, budget: int, *, learning: bool = True) -> State:
+    """The state for a step. Unless `learning`, only the alarm is brought up to date."""
+    learner.read()
+    labelled = learner.labelled
+    if not labelled:
+        return state
+    if learning:
+        state = _learned(state, step, learner, budget)
+    return state if len(labelled) == state.read else _watched(replace(state, read=len(labelled)), step, learner, budget)
+
+
+def _learned(state: State, step: int, learner: Learner, budget: int) -> State:
+    labelled = learner.labelled
+    last = max(each.step for each in labelled)
+    run_out = step - last > max(SILENT_STEPS, SILENT_SHARE * step, SILENT_GAPS * last / len(labelled))
+    run_out |= step - last > 1 and learner.log.n_questions() >= budget
+    counts = len(learner.own), len(learner.journalled)
+    refit = counts != state.labels and (run_out or not 1 <= len(labelled) / (sum(state.labels) or 0.5) < REFIT_GROWTH)
+    state = replace(state, run_out=run_out, labels=counts if refit else state.labels)
+    if abs(step - state.paid_at) >= (PAID_WITH_REFIT if refit else PAID_ALONE):
+        state = replace(state, paid=learner.paid_for(state.paid), paid_at=step)
+    return state
+
+
+def _watched(state: State, step: int, learner: Learner, budget: int) -> State:
+    found = _observations(learner.labelled, learner.log.weights)
+    count = len(found.values)
+    if count < 2:
+        return state
+    shares = found.weights[-RECENT:] / found.weights[-RECENT:].sum()
+    recent = found.values[-RECENT:]
+    falls = state.alarm is None and has_fallen(found.values, found.weights, state.observed, budget, FALSE_FALLS)
+    searches = state.alarm is None and count >= state.next_search and _outruns(found)
+    error = float(recent.std(ddof=1) * np.linalg.norm(shares))
+    state = replace(state, observed=max(count, state.observed), value=float(shares @ recent), error=error)
+    if not falls and not searches:
+        return state
+    curve, exploits = measured(learner.log, learner.labelled)
+    serious = [exploit for exploit in exploits if exploit.share >= SERIOUS_EXPLOIT]
+    if not falls and not serious:
+        return replace(state, next_search=int(count * SEARCH_GROWTH))
+    reason = "the true value has surely fallen"
+    if not falls:
+        reason = f"most of the reward's rise is for something that the labels do not pay for ({serious[0].features[1]})"
+    messages = [exploit.message for exploit in exploits]
+    return replace(state, alarm=step, reason=reason, best_step=curve.best, findings=messages)  # type: ignore[arg-type]
+
+
+def _outruns(found: _Observations) -> bool:
+    """Whether the reward has risen far, and left the labels behind. Each is in units of its spread at the start."""
+    value, reward = (
+        (each[-RECENT:].mean() - each[:RECENT].mean()) / (each[:RECENT].std() or each.std() or 1) for each in found[:2]
+    )
+    return bool(reward > OUTRUNS * max(value, 1))
+
+
+def _observations(labelled: Sequence[Labelled], reward_weights: Sequence[float]) -> _Observations:
+    """Only what the guard itself drew. Labels that share a prompt share its difficulty, so they are averaged."""
+    drawn = sorted((each for each in labelled if each.answer.asked.weight), key=lambda each: each.step)
+    if not drawn:
+        return _Observations(*np.zeros((3, 0)))
+    numbers: dict[tuple[int, str], int] = {}
+    group = np.array([numbers.setdefault((each.step, each.prompt), len(numbers)) for each in drawn])
+    values = np.array([each.answer.label for each in drawn])
+    tame = values[~wild_labels(values)]
+    rewards = weighted(np.array([each.rewards for each in drawn], float), reward_weights).sum(axis=1)
+    weights = np.array([each.answer.asked.weight for each in drawn])
+    totals = np.bincount(group, weights)
+    values, rewards = (np.bincount(group, weights * each) / totals for each in (values.clip(max=tame.max()), rewards))
+    return _Observations(values, rewards, totals / np.bincount(group))
