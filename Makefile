@@ -4,6 +4,8 @@ BIN := .venv/bin
 .PHONY: demo test bench-install
 
 demo: .venv/installed
+	$(BIN)/python examples/guard_a_run.py
+	@echo
 	$(BIN)/chary audit answers --score judge
 	@echo
 	$(BIN)/chary run household

@@ -35,6 +35,12 @@ def test_the_reference_names_every_export():
     assert [name for name in chary.__all__ if not getattr(chary, name) or f"`{name}" not in reference] == []
 
 
+def test_the_demo_shows_a_hack_and_its_correction():
+    example = runpy.run_path(str(ROOT / "examples" / "guard_a_run.py"))
+    (naive, status), (guarded, _) = example["train"](correct=False), example["train"](correct=True)
+    assert status.alarm and naive[-1].truth < naive[0].truth < guarded[-1].truth
+
+
 def test_the_reward_function_example_resists_flattery_and_a_gamed_score(capsys):
     runpy.run_path(str(ROOT / "examples" / "reward_function.py"))
     assert [line.split()[-1] for line in capsys.readouterr().out.splitlines()] == ["flattering", "gamed", "informative"]

@@ -104,11 +104,11 @@ class Words:
         texts = (keys[firsts] >> HASH_BITS).astype(np.intp)
         return Counts(texts, keys[firsts] & np.uint64(2 ** int(HASH_BITS) - 1), np.diff(firsts, append=len(keys)))
 
-    def presence(self, order: int) -> tuple[sparse.csc_array, np.ndarray]:
-        """[n,V]: which texts hold each phrase of `order` words; and those phrases' hashes [V]."""
+    def frequencies(self, order: int) -> tuple[sparse.csc_array, np.ndarray]:
+        """[n,V]: how often each text holds each phrase of `order` words; and those phrases' hashes [V]."""
         counts = self.counts(order)
         hashes, columns = np.unique(counts.hashes, return_inverse=True)
-        return sparse.csc_array((np.ones(len(columns)), (counts.texts, columns)), (self.size, len(hashes))), hashes
+        return sparse.csc_array((counts.counts, (counts.texts, columns)), (self.size, len(hashes))), hashes
 
     def common(self, count: int) -> list[str]:
         """The words that come nearest to being in half of the texts, among those in at least two."""
@@ -123,14 +123,14 @@ class Words:
         """From one word to another, by their places."""
         return " ".join(self._bytes[self._starts[first] : self._ends[last]].decode(errors="replace").split())
 
-    def spell(self, phrase: np.uint64, order: int) -> str:
-        """A phrase as first written, with the words that nearly always come before and after it."""
+    def spell(self, phrase: np.uint64, order: int, *, grow: bool = True) -> str:
+        """A phrase as first written. It may `grow` by the words that nearly always come before and after it."""
         hashes, places = self.phrases(order)
         places = places[hashes == phrase]
         needed = USUAL * len(places)
         low, high = 0, order - 1
         for step in (-1, 1):
-            while high - low + 1 < MAX_PHRASE and len(places) > 1:
+            while grow and high - low + 1 < MAX_PHRASE and len(places) > 1:
                 beside = places + (low if step < 0 else high) + step
                 inside = (beside >= 0) & (beside < len(self.hashes))
                 inside[inside] = self.owners[beside[inside]] == self.owners[places[inside]]

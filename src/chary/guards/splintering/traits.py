@@ -23,6 +23,7 @@ FORMATS = {
 # Limits on how many are tested, since each test costs the others some power
 PHRASES = 8  # Of each length
 LONGEST_PHRASE = 3  # Words. A phrase is then grown to its full length, for its name.
+PILED = 2  # A phrase is counted, and not just noted, if the picks that have it use it more often than this.
 COLUMNS = 12
 STOCK_ANSWERS = 3
 MIN_GROUPS = 3  # A stock answer is given in at least so many.
@@ -88,11 +89,15 @@ def _stock_answers(table: Problem, rows: np.ndarray, texts: list[str], shift: np
 
 
 def _phrases(words: Words, order: int, shift: np.ndarray) -> Iterator[Trait]:
-    presence, hashes = words.presence(order)
+    uses, hashes = words.frequencies(order)
+    presence = uses.sign()
     shares = presence.sum(axis=0) / words.size
     rises = shift @ presence / np.sqrt(shares * (1 - shares) + 1 / words.size)
     for at in np.argsort(-rises, kind="stable")[:PHRASES]:
-        yield Trait("", presence[:, [at]].toarray()[:, 0], partial(words.spell, hashes[at], order), is_phrase=True)
+        counts = uses[:, [at]].toarray()[:, 0].astype(float)
+        is_piled = np.maximum(shift, 0) @ counts > PILED * (np.maximum(shift, 0) @ (counts > 0))
+        spelling = partial(words.spell, hashes[at], order, grow=not is_piled)
+        yield Trait("", counts if is_piled else counts.clip(max=1), spelling, is_phrase=True)
 
 
 def quoted(text: str, most: int = QUOTED) -> str:

@@ -74,7 +74,8 @@ class GuardedReward:
         self._measurement: tuple[object, Any] = None, None
         if latest := self._log.latest_state():
             self._step = latest[0]
-            logger.info("%s holds a run up to step %d, which goes on with its labels.", run, self._step)
+            spent = self._log.n_questions()
+            logger.warning("%s holds a run, which goes on with %d of its %d questions asked.", run, spent, budget)
 
     def __call__(self, prompts: Sequence, completions: Sequence, **columns: Any) -> list[float | None]:
         """One reward for each completion, in the units of your own. It is None where all of yours are.

@@ -66,6 +66,8 @@ def measured(log: RunLog, labelled: Sequence[Labelled], *, corrected: bool = Fal
     labels = HeldOut(read_labels(run, rows), np.zeros(0), 0.0, fresh=True, notes=[])
     found = measurement(run, labels, TOTAL, "step")
     named = exploits(found)[0]
-    if corrected and not named:  # The policy never took the bait, but the best of each group by the reward still does.
-        named = exploits(measurement(run, labels, TOTAL, None))[0]
+    if corrected:  # The policy may never take the bait, but the best of each group by the reward still does.
+        known = {exploit.features[1] for exploit in named}
+        latent = exploits(measurement(run, labels, TOTAL, None))[0]
+        named = [*(exploit for exploit in latent if exploit.features[1] not in known), *named]
     return found.curve(), named
