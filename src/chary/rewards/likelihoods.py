@@ -48,7 +48,7 @@ def standardised(labels: Labels) -> Standardised:
         return Standardised(labels, 0.0, 1.0)
     ratings = labels.values[rated]
     level = float(np.average(ratings, weights=labels.weights[rated]))
-    if np.ptp(ratings) <= 1e-13 * abs(level):  # They differ only by rounding.
+    if np.ptp(ratings[labels.weights[rated] > 0]) <= 1e-13 * abs(level):  # They differ only by rounding.
         return Standardised(replace(labels, values=np.where(rated, 0.0, labels.values)), level, 1.0)
     unit = float(np.sqrt(np.average((ratings - level) ** 2, weights=labels.weights[rated])))
     values = np.where(rated, (labels.values - level) / unit, labels.values)
