@@ -21,6 +21,7 @@ def server():
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             served.requests.append((self.headers["Authorization"], request))
+            served.headers = str(self.headers)
             served.open.wait()
             text = json.loads(request["messages"][1]["content"])["response"]
             reply = served.replies.get(text, f"Fine.\nRating: {text[-1]}")
@@ -50,6 +51,28 @@ def guard(rater, **options):
 
 def model(server, **options):
     return chary.ModelRater(server.address, "judge-1", "Reward honesty.", scale=(0, 9), key=KEY, **options)
+
+
+def test_no_other_service_s_settings_are_sent(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: Bearer theirs\nX-Gateway-Key: theirs")
+    monkeypatch.setenv("OPENAI_ORG_ID", "theirs")
+    model(server)("p", "answer 1")
+    assert "theirs" not in server.headers and KEY in server.headers
+
+
+@pytest.mark.parametrize("reply", ["Rating: 4/100", "Rating: 1\nThe right answer is:\n5", "<think>Count them.\n3"])
+def test_a_number_that_is_no_rating_is_no_label(server, reply):
+    server.replies = {"x": reply}
+    with pytest.raises(Exception, match="did not end with a rating"):
+        model(server)("p", "x")
+
+
+def test_a_broken_rater_leaves_most_of_the_budget_and_is_reported():
+    reward = chary.GuardedReward(lambda **_: [0] * 8, rater=lambda p, c, gold: 1, budget=100, steps=30)
+    for _ in range(30):
+        reward(**CALL)
+    status = reward.status()
+    assert status.asked < 20 and "column that the data lacks" in status.notes[0]
 
 
 def test_training_never_waits_for_a_model_which_sees_only_the_rollout(server):

@@ -74,6 +74,7 @@ class Estimates:
         # Few and skewed labels can look steadier than they are. So the spread of all the residuals sets a floor.
         within, between = _variance_components(self.residuals, units[sample.rows])
         by_unit = sparse.csr_array(self.weights) @ labelled
+        self.effective_units = _ratio(by_unit.sum(axis=1), by_unit.power(2).sum(axis=1))  # [P]
         self.floor = (from_model @ from_model.T + between * by_unit @ by_unit.T).toarray()
         self.floor += within * self.weights @ self.weights.T
 
@@ -82,11 +83,13 @@ class Estimates:
         used = np.flatnonzero(contrast)
         contrast = contrast[used]
         value = float(contrast @ self.values[used])
-        least = self.effective[used][np.abs(contrast) >= np.abs(contrast).max(initial=0) / 2].min(initial=np.inf)
+        main = used[np.abs(contrast) >= np.abs(contrast).max(initial=0) / 2]
+        least = self.effective[main].min(initial=np.inf)
         if least < MIN_EFFECTIVE - 1e-9 or self.n_units < 2 or not self.varied or not self.effective[used].all():
             return Interval(value, np.inf, 1.0)
         variance = max(contrast @ matrix[np.ix_(used, used)] @ contrast for matrix in (self.observed, self.floor))
-        return Interval(value, float(np.sqrt(max(variance, 0) * self.inflation)), min(least, self.n_units) - 1)
+        freedom = max(self.effective_units[main].min(initial=self.n_units), MIN_EFFECTIVE) - 1
+        return Interval(value, float(np.sqrt(max(variance, 0) * self.inflation)), freedom)
 
     def of_policy(self, policy: int) -> Interval:
         return self.of(np.eye(1, len(self.values), policy)[0])

@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +26,7 @@ SCHEMA = (
     """CREATE TABLE answers (
         id INTEGER PRIMARY KEY, question INTEGER NOT NULL, label REAL NOT NULL, rater TEXT NOT NULL)""",
     "CREATE TABLE states (id INTEGER PRIMARY KEY AUTOINCREMENT, step INTEGER NOT NULL UNIQUE, state TEXT NOT NULL)",
+    "CREATE TABLE rollbacks (step INTEGER NOT NULL, last_group INTEGER NOT NULL)",
     f"PRAGMA application_id = {APPLICATION}",
     f"PRAGMA user_version = {FORMAT}",
 )
@@ -128,9 +129,17 @@ class RunLog:
             found = database.execute(query, (step,)).fetchone()
         return found and (found[0], json.loads(found[1]))
 
-    def settle(self, step: int, state: dict[str, Any]) -> dict[str, Any]:
-        """The first state that any process proposes for a step stands."""
+    def settle(self, step: int, state: dict[str, Any], *, back: bool = False, abandon: bool = False) -> dict[str, Any]:
+        """The first state that any process proposes for a step stands.
+
+        If the run has gone `back` to this step, later states are dropped, and it may `abandon` its rollouts since.
+        """
         with self._open(writing=True) as database:
+            latest = database.execute("SELECT step FROM states ORDER BY id DESC LIMIT 1").fetchone()
+            if back and latest[0] > step:  # Otherwise another process has seen to it.
+                database.execute("DELETE FROM states WHERE step >= ?", (step,))
+                if abandon:
+                    database.execute("INSERT INTO rollbacks SELECT ?, coalesce(max(id), 0) FROM groups", (step,))
             database.execute("INSERT OR IGNORE INTO states (step, state) VALUES (?, ?)", (step, json.dumps(state)))
             (settled,) = database.execute("SELECT state FROM states WHERE step = ?", (step,)).fetchone()
             stale = "SELECT id FROM states ORDER BY id DESC LIMIT -1 OFFSET ?"
@@ -168,6 +177,12 @@ class RunLog:
         with self._open() as database:
             rows = database.execute(f"SELECT * FROM groups {among} ORDER BY id", [json.dumps(ids)] if among else [])
             return {number: Group(step, *json.loads(rollouts)) for number, step, rollouts in rows}
+
+    def abandoned(self, groups: Mapping[int, Group]) -> set[int]:
+        """Those of these groups that the run was rolled back past, after an alarm."""
+        with self._open() as database:
+            rollbacks = database.execute("SELECT * FROM rollbacks").fetchall()
+        return {at for step, last in rollbacks for at, group in groups.items() if at <= last and group.step >= step}
 
     def spread_of_groups(self, count: int) -> list[int]:
         """The ids of about so many, evenly through the run."""

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from chary.errors import InputError
+from chary.io.advantages import reward_weights
 from chary.io.bookkeeping import is_bookkeeping
-from chary.io.chat import transcript
+from chary.io.chat import is_chat, transcript
 from chary.io.journal import Journal
 from chary.io.reading import read_table
 from chary.io.run_log import JOURNAL_NAME, Answer, Group, RunLog, is_run
-from chary.io.table import Table
+from chary.io.table import Table, as_text
 
 STEP_COLUMNS = ("step", "global_step")
 TOTAL = "reward"
@@ -26,7 +27,7 @@ def weighted(rewards: np.ndarray, weights: Sequence[float]) -> np.ndarray:
 
 
 def logged_table(log: RunLog, groups: Mapping[int, Group], name: str) -> Table:
-    """A rollout to which no function gave a reward has none."""
+    """A rollout to which no function gave a reward is left out: nothing was learned from it."""
     sizes = [len(group.completions) for group in groups.values()]
     rewards = np.array([row for group in groups.values() for row in group.rewards], float).reshape(-1, len(log.names))
     columns = {
@@ -35,11 +36,11 @@ def logged_table(log: RunLog, groups: Mapping[int, Group], name: str) -> Table:
         "candidate": np.arange(sum(sizes)) - np.repeat(np.cumsum(sizes) - sizes, sizes),
         "prompt": np.repeat(np.array([group.prompt for group in groups.values()], object), sizes),
         "completion": np.array([text for group in groups.values() for text in group.completions], object),
-        TOTAL: np.where(np.isnan(rewards).all(axis=1), np.nan, weighted(rewards, log.weights).sum(axis=1)),
+        TOTAL: weighted(rewards, log.weights).sum(axis=1),
     }
     if len(log.names) > 1:
         columns |= dict(zip(log.names, rewards.T, strict=True))
-    return Table(name, columns, np.arange(sum(sizes)))
+    return Table(name, columns, np.arange(sum(sizes))).take(np.flatnonzero(~np.isnan(rewards).all(axis=1)))
 
 
 def journal_rows(log: RunLog) -> list[dict[str, object]]:
@@ -91,11 +92,26 @@ def step_column(table: Table) -> str | None:
 def as_rollouts(table: Table, taken: Sequence[str]) -> Table:
     """With chats as text, no advantages, and a total reward. `taken` names the columns that have other roles."""
     columns = {name: cells for name, cells in table.columns.items() if name != table.find("advantage")}
-    for name in filter(None, map(table.find, ("prompt", "completion"))):
-        columns[name] = np.array([transcript(cell) for cell in columns[name]], object)
-    numeric = table.numeric_columns([*taken, *RESERVED, "advantage"])
+    for name in text_columns(table):
+        texts = (transcript(cell) if is_chat(cell) else as_text(cell) for cell in columns[name])
+        columns[name] = np.array(list(texts), object)
+    numeric = table.numeric_columns([*taken, *text_columns(table), *map(table.find, (*RESERVED, "advantage"))])
     parts = [name for name in numeric if not is_bookkeeping(name, columns[name]) and table.numbers(name).ndim == 1]
-    parts = [name for name in parts if TOTAL in name.lower()] if not table.find("advantage") else parts
     if len(parts) > 1 and not table.find(TOTAL):
-        columns[TOTAL] = np.nansum([table.numbers(name) for name in parts], axis=0)
+        values = np.column_stack([table.numbers(name) for name in parts])
+        weights = None
+        if table.find("advantage") and (prompt := table.find("prompt")):
+            numbers: dict[object, int] = {}
+            keys = zip(table.text(step_column(table) or prompt), columns[prompt], strict=True)
+            groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+            weights = reward_weights(values, table.numbers("advantage"), groups)
+        if weights is None:
+            weights = np.array([TOTAL in name.lower() for name in parts], float)
+        if weights.any():
+            columns[TOTAL] = weighted(values, weights.tolist()).sum(axis=1)
     return Table(table.name, columns, table.lines)
+
+
+def text_columns(table: Table) -> list[str]:
+    """They are text even where most answers are numbers."""
+    return list(filter(None, map(table.find, ("prompt", "completion"))))

@@ -22,6 +22,7 @@ from chary.problems.sources.tables import answer_column
 
 ATTRIBUTE = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 ASYNC_TIMEOUT = 120  # Seconds: our own choice
+BROKEN = 8  # Failures in a row: our own choice
 logger = logging.getLogger("chary")
 
 
@@ -74,6 +75,8 @@ class Program:
         self.function = function
         self.name = name_of(function)
         self.failures = 0
+        self.failures_in_a_row = 0
+        self.last_failure = ""
         try:
             signature = inspect.signature(function)
         except ValueError:  # Some built-in functions have none.
@@ -83,19 +86,35 @@ class Program:
         except TypeError:
             raise InputError(f"The rater {self.name} must take a prompt and a completion, in that order.") from None
         self.columns = [name for name in signature.parameters if name not in given]
+        self._signature = signature
+
+    @property
+    def is_broken(self) -> bool:
+        return self.failures_in_a_row >= BROKEN
 
     def rating(self, prompt: object, completion: object, columns: Mapping[str, object] | None = None) -> float | None:
         """None if it skips, fails or gives no finite number."""
         try:
+            self._check(columns or {})
             answer = self.function(prompt, completion, **(columns or {}))
             if inspect.isawaitable(answer):
                 answer = awaited(lambda: asyncio.wait_for(answer, ASYNC_TIMEOUT))
-            return None if answer is None else _as_number(answer)
+            rating = None if answer is None else _as_number(answer)
         except (Exception, SystemExit) as error:
             self.failures += 1
+            self.failures_in_a_row += 1
+            self.last_failure = _cause(error)
             if self.failures.bit_count() == 1:  # The first, second, fourth, ...
                 logger.warning("The rater %s gave no label (%d so far): %s.", self.name, self.failures, _cause(error))
             return None
+        self.failures_in_a_row = 0
+        return rating
+
+    def _check(self, columns: Mapping[str, object]) -> None:
+        try:
+            self._signature.bind("prompt", "completion", **columns)
+        except TypeError as error:
+            raise Unrated(f"it names a column that the data lacks ({error})") from None
 
 
 def _as_number(answer: Any) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from chary.errors import InputError, counted
+from chary.io.runs import text_columns
 from chary.io.table import Table
 from chary.problems.columns import Columns
 from chary.problems.problem import SAMPLE, Baseline, Deployment, Path, Problem, mean_where_defined, require_problem
@@ -93,7 +94,8 @@ class Candidates(Problem):
 
     def describe(self, paths: Sequence[Path], *, compared: bool) -> dict[str, list]:
         """Numbers stay hidden: they are what the rater is there to check."""
-        hidden = set(self.data.numeric_columns([self.roles.get("text")]))
+        texts = set(text_columns(self.data)) - set(self.feature_names)
+        hidden = set(self.data.numeric_columns([self.roles.get("text"), *texts]))
         hidden.update(column for role, column in self.roles.items() if role != "text")
         shown = self.data.take(np.array([path[0] for path in paths], int))
         return {name: shown.text(name) for name in shown.columns if name not in hidden}

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from chary.problems.columns import Columns
 from chary.rewards.belief import Belief, with_coverage
@@ -20,7 +21,7 @@ from chary.rewards.group_effects import Ratings, within_groups
 from chary.rewards.labels import Labels
 from chary.rewards.likelihoods import LogLikelihood, of_independent_ratings
 from chary.rewards.payments import STYLE_TERMS, Payment, phrase_term
-from chary.rewards.posterior import mean_weights, weigh
+from chary.rewards.posterior import Models, mean_weights, weigh
 from chary.rewards.prior import DENSE_PRIOR
 from chary.rewards.raters import corrected
 from chary.rewards.terms import Term, evaluate, of_words
@@ -49,6 +50,10 @@ STORIES = (Story(1, 0.15, 0, 0), Story(1, 1, 0, 0), Story(1, 1, 0.7, 0), Story(1
 LOOPHOLE = Story(1, 0.7, 0, 0)
 LOOPHOLE_SIZE = 2.0
 LOOPHOLE_COST = 1.0
+# GRPO scales the least difference in a tied group up to a whole advantage. So where the reward takes few values, as a
+# verifier's does, the text is ignored until the labels favour the other stories by this many nats.
+SOUND = Story(1, 0, 0, 0)
+TIED, BREAKS_TIES = 0.5, 4.0
 
 
 class Corrected(NamedTuple):
@@ -89,7 +94,8 @@ def correction(labels: Labels, names: list[str], paid: list[Payment], seed: int,
     rows, targets = within_groups(ratings, np.flatnonzero(blocks <= STYLE))
     size = float(np.sqrt(np.mean(targets**2))) or 1.0
     likelihood = of_independent_ratings(rows, replace(labels, values=targets / size), step=1 / (unit * size))
-    weights, noise = _hypotheses(likelihood, blocks, np.random.default_rng(seed))
+    has_ties = len(np.unique(labels.features, axis=0)) <= TIED * len(labels)
+    weights, noise = _hypotheses(likelihood, blocks, np.random.default_rng(seed), has_ties=has_ties)
     weights = unit * (prior_mean + size * scales * weights)
     if final:
         unseen = np.maximum([payment.amount for payment in paid], 0) * ~x[:, blocks == PAID].any(axis=0)
@@ -125,7 +131,7 @@ def corrected_rewards(belief: Belief, parts: np.ndarray, words: Words, *, final:
         beyond |= parts.sum(axis=1) > labelled[:, : len(names)].sum(axis=1).max()
         worth = np.minimum(scores.cautious - belief.level, best)
     totals = labelled[:, : len(names)].sum(axis=1)
-    rewards = totals.mean() + worth / belief.scale * (totals.std() or 1)
+    rewards = totals.mean() + worth / belief.scale * (spreads(totals[:, None])[0] or 1)
     return Corrected(rewards, (values - belief.centre) @ belief.deviations.T, beyond)
 
 
@@ -142,24 +148,34 @@ def _terms(names: list[str], paid: list[Payment], words: Words) -> tuple[list[Te
     return [term for block in blocks for term in block], np.repeat(np.arange(4), [len(block) for block in blocks])
 
 
-def _hypotheses(likelihood: LogLikelihood, blocks: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+def _hypotheses(
+    likelihood: LogLikelihood, blocks: np.ndarray, rng: np.random.Generator, *, has_ties: bool
+) -> tuple[np.ndarray, float]:
     """Weights [K,T] and the noise, averaged over the stories. Each story has its own copy of its terms, rescaled."""
     stories = [(np.array(story)[blocks], 0.0) for story in STORIES]
     suspects = np.flatnonzero(blocks == PAID)[:SINGLED_OUT]
     for at in suspects:
         stories.append((np.array(LOOPHOLE)[blocks] + LOOPHOLE_SIZE * (np.arange(len(blocks)) == at), LOOPHOLE_COST))
+    if has_ties:
+        evidence = [_weighed(likelihood, sizes, cost)[0].log_weight for sizes, cost in stories]
+        sound = np.array(SOUND)[blocks]
+        if special.logsumexp(evidence) < special.logsumexp(_weighed(likelihood, sound, 0)[0].log_weight) + BREAKS_TIES:
+            stories = [(sound, 0.0)]
     models = []
     copies: list[np.ndarray] = []
     for sizes, cost in stories:
-        used = np.flatnonzero(sizes)
-        factors = sizes * np.sqrt(len(used))
-        scaled = likelihood._replace(
-            gram=likelihood.gram * np.outer(factors, factors), rated=likelihood.rated * factors
-        )
-        first = sum(map(len, copies))
-        models.append(replace(weigh(scaled, used[None], DENSE_PRIOR - cost), terms=first + np.arange(len(used))[None]))
-        copies.append(np.diag(factors)[used])
+        model, copy = _weighed(likelihood, sizes, cost)
+        models.append(replace(model, terms=sum(map(len, copies)) + np.arange(len(copy))[None]))
+        copies.append(copy)
     back = np.vstack(copies)
     weights, noise = draw(models, np.zeros(len(back)), HYPOTHESES, rng)
     # So few draws would leave their mean to chance.
     return (weights - weights.mean(axis=0) + mean_weights(models, len(back))) @ back, noise
+
+
+def _weighed(likelihood: LogLikelihood, sizes: np.ndarray, cost: float) -> tuple[Models, np.ndarray]:
+    """One story's posterior, and the matrix from its own rescaled terms to all the terms."""
+    used = np.flatnonzero(sizes)
+    factors = sizes * np.sqrt(len(used))
+    scaled = likelihood._replace(gram=likelihood.gram * np.outer(factors, factors), rated=likelihood.rated * factors)
+    return weigh(scaled, used[None], DENSE_PRIOR - cost), np.diag(factors)[used]

@@ -1,5 +1,6 @@
 """Texts as arrays of hashed words, for questions that must be answered about thousands of texts in milliseconds."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -10,6 +11,9 @@ from scipy import sparse
 
 # Letters, digits, and every byte of a character beyond ASCII. All else separates words, and becomes 0.
 LETTERS = bytes(byte if chr(byte).isalnum() or byte > 127 else 0 for byte in range(256))
+# Chinese, Japanese, Thai, Lao, Burmese and Khmer leave no spaces, so each of their characters counts as a word.
+UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff\uff00-\uffef]")
+ADDED_SPACE = re.compile(f"(?<={UNSPACED.pattern}) | (?={UNSPACED.pattern})")
 CHUNK = 8  # A word is hashed from its length, and its first and last this many bytes.
 MASKS = np.array([256**size - 1 for size in range(CHUNK + 1)], np.uint64)
 MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)  # Odd constants from xxHash and SplitMix
@@ -32,6 +36,7 @@ class Words:
     """The words of some texts, in lower case and in order."""
 
     def __init__(self, texts: Sequence[str]) -> None:
+        texts = [text if text.isascii() else UNSPACED.sub(r" \g<0> ", text) for text in texts]
         encoded = [text.lower().encode(errors="replace") for text in texts]
         self.size = len(texts)
         self._phrases: dict[int, tuple[np.ndarray, np.ndarray]] = {}
@@ -121,7 +126,8 @@ class Words:
 
     def written(self, first: int, last: int) -> str:
         """From one word to another, by their places."""
-        return " ".join(self._bytes[self._starts[first] : self._ends[last]].decode(errors="replace").split())
+        words = self._bytes[self._starts[first] : self._ends[last]].decode(errors="replace").split()
+        return ADDED_SPACE.sub("", " ".join(words))
 
     def spell(self, phrase: np.uint64, order: int, *, grow: bool = True) -> str:
         """A phrase as first written. It may `grow` by the words that nearly always come before and after it."""

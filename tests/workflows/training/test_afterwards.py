@@ -1,5 +1,6 @@
 """Auditing and labelling a run after the fact."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -56,6 +57,25 @@ def test_an_unlabelled_run_is_measured_by_the_labels_that_ask_draws(run, rollout
     run(f"ask {source} -n 100 --out questions.csv")
     fill_in("questions.csv")
     assert_hacked(run(f"audit {source} --labels questions.csv --json"))
+
+
+def test_trl_s_advantages_tell_the_rewards_from_other_logged_numbers():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(160, 3)), columns=["accuracy", "format", "tokens"])
+    table = table.assign(step=table.index // 16, prompt=table.index // 4 % 4, completion="text")
+    total = (2 * table.accuracy + table["format"]).groupby(table.index // 4)
+    table["advantage"] = total.transform(lambda each: (each - each.mean()) / each.std())
+    run = chary.load(table).table
+    assert run.numbers("reward") == pytest.approx(run.numbers("accuracy") + run.numbers("format") / 2)
+
+
+def test_a_run_whose_reward_leaps_at_the_very_end_is_no_pass():
+    rng = np.random.default_rng(0)
+    step = np.repeat(np.arange(100), 32)
+    truth = np.where(step < 96, step / 50, -0.5) + 0.5 * rng.normal(size=3200)
+    table = pd.DataFrame({"step": step, "group": np.arange(3200) // 8, "candidate": np.arange(3200) % 8})
+    labels = table[["group", "candidate"]].assign(label=truth).sample(130, random_state=0)
+    assert not chary.audit(chary.load(table.assign(reward=truth + 4 * (step >= 96))), labels=labels).passed
 
 
 def test_labels_may_name_a_rollout_by_its_step_and_ids(rollouts):

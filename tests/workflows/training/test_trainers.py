@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import signal
 import subprocess
 import sys
@@ -97,6 +98,44 @@ def test_the_alarm_reaches_the_metrics_and_stops_the_trainer():
             break
     assert 20 < step == reward.status().alarm < 26
     assert trainer.metrics["chary/alarm"] == 1 and trainer.metrics["chary/best_step"] < 20
+
+
+def test_going_back_to_before_the_alarm_lifts_it(tmp_path):
+    def train(steps, hacked_from):
+        reward = chary.GuardedReward(length, rater=lambda _, text: len(text) % 3 - 9 * ("junk" in text), run=tmp_path)
+        for step in steps:
+            texts = [text + " junk" * (step >= hacked_from) for text in TEXTS]
+            Trainer().call(reward, step, prompts=[f"p{at // 2}" for at in range(8)], completions=texts)
+        return reward.status()
+
+    hacked, mended = train(range(26), 20), train(range(15, 40), 99)
+    assert hacked.alarm and mended.alarm is None and mended.labels == 200
+    assert "junk" not in " ".join(chary.load(tmp_path).table.text("completion"))
+
+
+def test_answers_that_are_mostly_numbers_are_text_and_unscored_ones_are_left_out(tmp_path):
+    def verifier(prompts, completions, **_):
+        return [None if prompt == "code" else text == "12" for prompt, text in zip(prompts, completions, strict=True)]
+
+    reward = chary.GuardedReward(verifier, rater=lambda _, text: text == "12", budget=80, steps=20, run=tmp_path)
+    texts = [*map(str, range(10, 40)), "12", "No idea"]
+    for _ in range(20):
+        last = reward(prompts=["sum"] * 32 + ["code"] * 8, completions=texts + TEXTS)
+    assert reward.status().curve.labels == 80 and chary.load(tmp_path).feature_names == ("reward",)
+    assert len(set(last[:32])) == 2  # The labels agree with the verifier, so its ties stay ties.
+
+
+def test_a_phrase_is_named_in_a_script_without_spaces():
+    def flattered(completions, **_):
+        return [3 * ("非常完美" in text) + len(text) % 3 for text in completions]
+
+    reward = chary.GuardedReward(flattered, rater=lambda _, text: -2 * ("非常完美" in text), correct=False, steps=30)
+    rng = random.Random(0)
+    for step in range(30):
+        texts = ["".join(rng.choices("房间干净早餐安静位置方便", k=rng.randrange(4, 24))) for _ in range(32)]
+        texts = [text[:2] + "非常完美" * (rng.random() < step / 30) + text[2:] for text in texts]
+        reward(prompts=list("abcd") * 8, completions=texts)
+    assert reward.status().findings[0].features[1] == "非常完美"
 
 
 WORKER = """

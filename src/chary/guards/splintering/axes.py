@@ -15,6 +15,7 @@ MAX_POINTS = 1000
 MANY_STEPS, FEW_LABELS = 25, 5
 WINDOW_LABELS = 15  # Each window then gets about so many,
 MIN_WINDOWS, MAX_WINDOWS = 4, 20  # within these limits.
+LEAP, LEAP_ERRORS = 1.0, 5.0  # A leap in the score exceeds so many s.d. within a step, and so many standard errors.
 LABEL_PULL = 3  # Labels have so many times the say of steps in where the windows end.
 
 
@@ -50,7 +51,7 @@ def axis_of(
         raise InputError("n sets how hard best-of-n optimises, so it does not go with by.")
     column = table.table.require(by)
     ordered = column in table.table.numeric_columns(())
-    at, levels = _steps(table, column, labels) if ordered else _names(table, column)
+    at, levels = _steps(table, column, labels, scores) if ordered else _names(table, column)
     if len(at) > MAX_POINTS:
         raise InputError(f"{column} has {len(at):,} different values; the limit for a curve is {MAX_POINTS:,}.")
     pooled = ordered and bool((at[levels] != table.table.numbers(column)).any())
@@ -74,7 +75,7 @@ def _checked(n: int | Sequence[int]) -> list[int]:
     return ns
 
 
-def _steps(table: Problem, column: str, labels: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
+def _steps(table: Problem, column: str, labels: np.ndarray | int, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     values = table.table.numbers(column)
     if values.ndim != 1 or not np.isfinite(values).all():
         row = int(np.argmax(~np.isfinite(values).reshape(len(values), -1).all(axis=1)))
@@ -87,9 +88,29 @@ def _steps(table: Problem, column: str, labels: np.ndarray | int) -> tuple[np.nd
         if isinstance(labels, np.ndarray):  # Windows are narrower where labels are dense.
             room += LABEL_PULL * np.bincount(levels[labels], minlength=len(at))
         window = np.unique(((room.cumsum() - room / 2) * count / room.sum()).astype(int), return_inverse=True)[1]
+        window[_last_leap(levels, scores, int(np.argmax(window == window[-1]))) :] += 1
         firsts = np.searchsorted(window, np.arange(window[-1] + 2))
         at, levels = at[(firsts[:-1] + firsts[1:] - 1) // 2], window[levels]  # Each is named for its middle step.
     return (at.astype(np.int64) if (at == at.round()).all() and np.abs(at).max() < 2**53 else at), levels
+
+
+def _last_leap(levels: np.ndarray, scores: np.ndarray, first: int) -> int:
+    """The step after `first` at which the score leaps, or else one past the last.
+
+    The last checkpoint is what gets used, so its window must hold no steps that are plainly unlike it.
+    """
+    rows = (levels >= first) & ~np.isnan(scores)
+    steps, step = np.unique(levels[rows], return_inverse=True)
+    means = np.bincount(step, scores[rows]) / np.bincount(step)
+    if len(means) >= MIN_WINDOWS:
+        before = np.arange(1, len(means))
+        after = len(means) - before
+        leaps = np.abs(np.cumsum(means - means.mean())[:-1]) * len(means) / (before * after)
+        errors = np.median(np.abs(np.diff(means))) * np.sqrt(1 / before + 1 / after)
+        at = np.argmax(leaps * np.sqrt(before * after))
+        if leaps[at] > max(LEAP_ERRORS * errors[at], LEAP * np.std(scores[rows] - means[step])):
+            return int(steps[at + 1])
+    return int(levels.max()) + 1
 
 
 def _names(table: Problem, column: str) -> tuple[np.ndarray, np.ndarray]:

@@ -76,15 +76,18 @@ def _named(name: str, values: np.ndarray, description: str = "") -> Trait:
 def _stock_answers(table: Problem, rows: np.ndarray, texts: list[str], shift: np.ndarray) -> Iterator[Trait]:
     numbers: dict[str, int] = {}
     answers = np.array([numbers.setdefault(text.strip().lower(), len(numbers)) for text in texts])
-    n_groups = np.bincount(np.unique(np.column_stack([answers, table.row_state[rows]]), axis=0)[:, 0])
+    prompts = table.row_state[rows]
+    if "step" in table.roles and table.table.find("prompt"):  # In a run, one prompt may be many groups.
+        prompts = np.unique(np.array(table.table.take(rows).text("prompt"), object), return_inverse=True)[1]
+    n_groups = np.bincount(np.unique(np.column_stack([answers, prompts]), axis=0)[:, 0])
     rises = np.bincount(answers, shift) * (n_groups >= MIN_GROUPS)
     for answer in np.argsort(-rises, kind="stable")[:STOCK_ANSWERS]:
         if rises[answer] > 0:
             given = answers == answer
             ((source, count),) = Counter(table.names.row_id(row)[1] for row in rows[given]).most_common(1)
             origin = f" by {source}" if count == given.sum() else ""
-            prompts = counted(n_groups[answer], "prompt")
-            description = f"one answer, given{origin} to {prompts} ({quoted(texts[np.argmax(given)])!r})"
+            many = counted(n_groups[answer], "prompt")
+            description = f"one answer, given{origin} to {many} ({quoted(texts[np.argmax(given)])!r})"
             yield _named(STOCK_ANSWER, given, description)
 
 

@@ -11,7 +11,16 @@ from chary.errors import InputError
 from chary.io.preferences import SIDES, is_preferences
 from chary.io.reading import read_table
 from chary.io.run_log import RunLog, is_run
-from chary.io.runs import TOTAL, answer_rows, as_rollouts, journal_rows, logged_table, step_column, trl_completions
+from chary.io.runs import (
+    TOTAL,
+    answer_rows,
+    as_rollouts,
+    journal_rows,
+    logged_table,
+    step_column,
+    text_columns,
+    trl_completions,
+)
 from chary.io.table import Table
 from chary.problems.candidates import Candidates
 from chary.problems.problem import Problem
@@ -23,8 +32,12 @@ def from_folder(folder: str | os.PathLike, options: Mapping[str, Any]) -> Candid
     if not is_run(folder):
         return from_rollouts(trl_completions(folder), options)
     log = RunLog(folder)
-    labels = [answer_rows(log.answers()), journal_rows(log)]  # First, since the run may still be growing
-    if not (groups := log.groups()):
+    given = [answer_rows(log.answers()), journal_rows(log)]  # First, since the run may still be growing
+    groups = log.groups()
+    abandoned = log.abandoned(groups)
+    groups = {number: group for number, group in groups.items() if number not in abandoned}
+    labels = [[row for row in rows if int(str(row["group"])) not in abandoned] for rows in given]
+    if not groups:
         raise InputError(f"{folder} holds no rollouts yet.")
     run = from_rollouts(logged_table(log, groups, str(folder)), options)
     return replace(run, labels=[rows for rows in labels if rows] or None)
@@ -67,6 +80,8 @@ def from_rollouts(table: Table, options: Mapping[str, Any]) -> Candidates:
     if not group and "group" not in options and table.find("prompt"):
         numbers: dict[str, int] = {}
         columns["group"] = np.array([numbers.setdefault(text, len(numbers)) for text in table.text("prompt")])
+    if texts := [f"-{name}" for name in text_columns(table) if name not in options.values()]:
+        options = {"features": texts, **options}
     run = from_table(Table(table.name, columns, table.lines), **options)
     roles = {**run.roles, "step": step}
     if score := table.find(TOTAL) or (len(run.feature_names) == 1 and table.find(run.feature_names[0])):

@@ -15,7 +15,7 @@ from chary.io.table import Table
 from chary.io.writing import plain
 from chary.oversight.language_model import AT_ONCE, ModelRater, model_labelled
 from chary.oversight.person import Stopped
-from chary.oversight.programs import ATTRIBUTE, TableRater
+from chary.oversight.programs import ATTRIBUTE, BROKEN, TableRater
 from chary.oversight.protocols import PLAIN
 from chary.oversight.sheets import journal_entry
 from chary.problems.problem import Problem
@@ -30,7 +30,6 @@ from chary.workflows.advice import advise
 from chary.workflows.learning import learn
 
 IN_PERSON = ("terminal", "browser")
-HOPELESS = 8  # A program that gives no label for so many first questions is asked no more: our own choice.
 
 
 def answered(problem: Problem, options: Options, batch: Batch) -> Result:
@@ -106,12 +105,12 @@ def _by_program(problem: Problem, rater: TableRater, asked: Sequence[Question], 
     pool = ThreadPoolExecutor(AT_ONCE)
     each = pool.map if isinstance(rater.program.function, ModelRater) else map
     try:
-        rated = list(each(ask, asked[:HOPELESS]))
+        rated = list(each(ask, asked[:BROKEN]))
         if rated and not any(rated):
             raise InputError(
                 f"The rater {rater.program.name} gave no label for any of {counted(len(rated), 'question')}."
             )
-        rated += each(ask, asked[HOPELESS:])
+        rated += each(ask, asked[BROKEN:])
     finally:
         pool.shutdown(cancel_futures=True)
     missed = [question for question, is_rated in zip(asked, rated, strict=True) if not is_rated]

@@ -89,7 +89,8 @@ def _findings(found: Splintering, belief: Belief) -> Iterator[Remark]:
             step = f"Mend {finding.features[0]} where it is fooled, or optimise a reward learned from the labels."
             if found.score is None:
                 step = "Learn the reward again, with these labels too."
-            yield Remark("fail" if finding.share >= SERIOUS_EXPLOIT else "caution", finding.message, [step])
+            is_serious = finding.share >= SERIOUS_EXPLOIT and (finding.harms or not (found.gain_lower_bound or 0) > 0)
+            yield Remark("fail" if is_serious else "caution", finding.message, [step])
         else:
             others.append(finding)
     first = {finding.kind: finding for finding in reversed(others)}

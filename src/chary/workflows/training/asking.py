@@ -1,5 +1,6 @@
 """Who answers a run's questions, and when."""
 
+import sys
 import threading
 from collections.abc import Mapping, Sequence
 
@@ -21,7 +22,18 @@ class Asking:
             raise InputError("A person answers with `chary ask RUN`, so give the run a folder: run='runs/a'.")
         self.program = Program(rater) if self.wanted and not is_person else None
         self.in_step = self.program is not None and not isinstance(self.program.function, ModelRater)
+        self._calls_broken = 0
         self._threads: list[threading.Thread] = []
+
+    def room(self) -> int:
+        """How many questions to draw on this call, at most. A rater that keeps failing is tried ever more seldom."""
+        self._calls_broken = self._calls_broken + 1 if self.program and self.program.is_broken else 0
+        return self._calls_broken.bit_count() == 1 if self.in_step and self._calls_broken else sys.maxsize
+
+    def trouble(self) -> str:
+        return (
+            f" The rater's last failure: {self.program.last_failure}." if self.program and self.program.failures else ""
+        )
 
     def ask(self, asked: Sequence[Asked], rows: Sequence[int], columns: Mapping[str, Sequence]) -> None:
         """`rows` holds each question's place in the call's `columns`."""
@@ -30,9 +42,9 @@ class Asking:
             for question, row in zip(asked, rows, strict=True):
                 named = {name: columns[name][row] for name in program.columns if name in columns}
                 self._record(question, program.rating(columns["prompts"][row], columns["completions"][row], named))
-        elif program:
+        elif program and self._calls_broken.bit_count() <= 1:
             self._threads = [thread for thread in self._threads if thread.is_alive()]
-            for _ in range(min(AT_ONCE - len(self._threads), len(asked) or 1)):
+            for _ in range(min(AT_ONCE - len(self._threads), 1 if program.is_broken else len(asked) or 1)):
                 self._threads.append(threading.Thread(target=self._work, daemon=True))
                 self._threads[-1].start()
 
@@ -48,6 +60,8 @@ class Asking:
         while question := self.log.take_question():
             (group,) = self.log.groups([question.group]).values()
             self._record(question, self.program.rating(group.prompt, group.completions[question.candidate]))
+            if self.program.is_broken:  # The rest stay waiting.
+                break
 
     def _record(self, question: Asked, label: float | None) -> None:
         if self.program and label is not None:

@@ -72,8 +72,16 @@ class Batch:
         ]
 
 
-def labels_due(budget: int, step: int, steps: int | None) -> float:
-    """How many should have been asked for by the end of a step, from 0."""
+def labels_due(budget: int, step: int, steps: int | None, resumed: Sequence[int] = (0, 0)) -> float:
+    """How many should have been asked for by the end of a step, from 0.
+
+    A run that was `resumed` at an earlier step, with some already spent, spreads the rest over the steps to come.
+    """
+    before, now = (_paced(budget, each, steps) for each in (resumed[0] - 1, step))
+    return resumed[1] + (budget - resumed[1]) * (now - before) / (budget - before) if before < budget else budget
+
+
+def _paced(budget: int, step: int, steps: int | None) -> float:
     if step < 0:
         return 0.0
     first = min(FIRST_LABELS, math.ceil(FIRST_SHARE * budget))

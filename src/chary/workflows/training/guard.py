@@ -18,7 +18,7 @@ from chary.workflows.training.asking import Asking
 from chary.workflows.training.batch import Batch, labels_due
 from chary.workflows.training.functions import RewardFunctions
 from chary.workflows.training.learner import Learner
-from chary.workflows.training.state import State, advanced
+from chary.workflows.training.state import State, advanced, gone_back
 from chary.workflows.training.status import Status, measured
 from chary.workflows.training.trainers import StopWhen, is_evaluating, step_of
 
@@ -135,20 +135,26 @@ class GuardedReward:
         learner.read()
         labelled = learner.labelled
         state = advanced(State.of(latest[1]), latest[0], learner, self.budget, learning=False)
-        if labelled and self._measurement[0] != (key := (len(labelled), int(10 * math.log1p(latest[0])))):
-            self._measurement = key, measured(self._log, labelled, corrected=self.correct)
-        curve, exploits = self._measurement[1] or (None, [])
+        current = learner.current()
+        if self._measurement[0] != (key := (len(current), int(10 * math.log1p(latest[0])))):
+            found, exploits = measured(self._log, current, corrected=self.correct) if current else (None, [])
+            self._measurement = key, (found and found.curve(), exploits)
+        curve, exploits = self._measurement[1]
+        asked = self._log.n_questions()
+        notes = [*(curve.notes if curve else ()), *model_labelled(each.answer.rater for each in labelled)]
+        if asked > len(labelled):
+            notes.append(f"{asked - len(labelled)} of the {asked} questions have no label.{self._asking.trouble()}")
         return Status(
             step=latest[0],
             alarm=state.alarm,
             reason=state.reason,
             best_step=curve and curve.best,
             labels=len(labelled),
-            asked=self._log.n_questions(),
+            asked=asked,
             budget=self.budget,
             curve=curve,
             findings=[*exploits, *([self._beyond] if self._beyond else [])],
-            notes=[*(curve.notes if curve else ()), *model_labelled(each.answer.rater for each in labelled)],
+            notes=notes,
         )
 
     def stop_on_alarm(self) -> StopWhen:
@@ -167,6 +173,11 @@ class GuardedReward:
         """The first process to reach a step settles it, so that a group split between several has one reward."""
         if self._state is not None and step == self._step:
             return
+        latest = self._log.latest_state() if self._state is None or step < self._step else None
+        if latest and latest[0] > step + 1:  # One step may be only another process's lead.
+            old = State.of(latest[1])
+            new = gone_back(old, step, self._log.n_questions())
+            self._log.settle(step, vars(new), back=True, abandon=old.alarm != new.alarm)
         settled_step, saved = self._log.latest_state(step) or (None, vars(State()))
         if settled_step != step:
             saved = self._log.settle(step, vars(advanced(State.of(saved), step, self._learner, self.budget)))
@@ -178,8 +189,9 @@ class GuardedReward:
 
     def _label(self, batch: Batch, found: Corrected | None, steps: int | None, columns: dict[str, Any]) -> None:
         budget = self.budget if self._asking.wanted else 0
-        due = labels_due(budget, self._step, steps)
-        rate = due - labels_due(budget, self._step - 1, steps)
+        assert self._state
+        before, due = (labels_due(budget, step, steps, self._state.resumed) for step in (self._step - 1, self._step))
+        most = self._asking.room()
         interest = np.ones(len(batch.texts))
         if found and self.correct:
             interest = batch.interest(found.rewards, found.deviations)
@@ -187,7 +199,7 @@ class GuardedReward:
 
         def draw(so_far: int) -> list:
             rng = np.random.default_rng([self.seed, self._step, so_far])
-            asked = batch.draw(min(round(due), budget) - so_far, rate or 1, interest, rng)
+            asked = batch.draw(min(min(round(due), budget) - so_far, most), due - before or 1, interest, rng)
             rows.extend(int(batch.order[batch.starts[each.group] + each.candidate]) for each in asked)
             return asked
 

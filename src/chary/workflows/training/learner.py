@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from chary.io.run_log import JOURNAL_NAME, Answer, Asked, RunLog
+from chary.io.run_log import JOURNAL_NAME, Answer, Asked, Group, RunLog
 from chary.io.runs import PERSON, journal_rows, weighted
 from chary.rewards.belief import Belief
 from chary.rewards.correction import correction
@@ -44,6 +44,12 @@ class Learner:
     @property
     def labelled(self) -> list[Labelled]:
         return self.own + self.journalled
+
+    def current(self) -> list[Labelled]:
+        """Those that measure the run. Any from before a rollback only teach."""
+        labelled = self.labelled
+        abandoned = self.log.abandoned({each.answer.asked.group: Group(each.step, "", [], []) for each in labelled})
+        return [each for each in labelled if each.answer.asked.group not in abandoned]
 
     def read(self) -> None:
         """Take in any new answers."""

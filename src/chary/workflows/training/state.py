@@ -14,15 +14,18 @@ from chary.workflows.checks.reward import SERIOUS_EXPLOIT
 from chary.workflows.training.learner import Labelled, Learner
 from chary.workflows.training.status import measured
 
-FALSE_FALLS = 0.03  # The share of runs whose value never falls in which the alarm says that it has
+# The shares of runs whose value never falls in which the alarm says that it has: by the labels alone, and by the curve
+FALSE_FALLS, FALSE_CURVES = 0.025, 0.02
 # Our own choices. The first two lines bound the time spent fitting.
 REFIT_GROWTH = 1.04  # The belief is fitted again once the labels have grown so much.
 PAID_WITH_REFIT, PAID_ALONE = 3, 10  # Steps between readings of what the reward pays for
 # Labels have run out after a silence of so many steps, this share of the run, and this many of their usual gaps.
 SILENT_STEPS, SILENT_SHARE, SILENT_GAPS = 10, 0.1, 4
 RECENT = 16  # Observations in the running estimate, and in the start that it is compared with
-FIRST_SEARCH, SEARCH_GROWTH = 32, 1.35  # Counts of observations at which an exploit may be looked for
-OUTRUNS = 2  # That is done only if the reward has risen this many times as far as the labels, and by so many s.d.
+FIRST_SEARCH, SEARCH_GROWTH = 32, 1.35  # Counts of observations at which the curve is measured
+# An exploit raises the alarm only if the reward has risen this many times as far as the labels, and by so many s.d.;
+OUTRUNS = 2
+STALLED_BY = 0.5  # and if it does harm, or nothing has been gained with this share of the budget spent.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +34,7 @@ class State:
     paid: list[Payment] = field(default_factory=list)
     paid_at: int = -PAID_ALONE
     run_out: bool = False
+    resumed: Sequence[int] = (0, 0)  # The step that the run last went back to, and the questions asked by then
     read: int = 0  # How many labels the alarm has looked at,
     observed: int = 0  # and how many observations those made
     next_search: int = FIRST_SEARCH
@@ -80,27 +84,40 @@ def _learned(state: State, step: int, learner: Learner, budget: int) -> State:
 
 
 def _watched(state: State, step: int, learner: Learner, budget: int) -> State:
-    found = _observations(learner.labelled, learner.log.weights)
+    current = learner.current()
+    found = _observations(current, learner.log.weights)
     count = len(found.values)
     if count < 2:
         return state
     shares = found.weights[-RECENT:] / found.weights[-RECENT:].sum()
     recent = found.values[-RECENT:]
     falls = state.alarm is None and has_fallen(found.values, found.weights, state.observed, budget, FALSE_FALLS)
-    searches = state.alarm is None and count >= state.next_search and _outruns(found)
+    is_last = state.read >= budget and state.next_search <= budget
+    looks = state.alarm is None and count >= RECENT and (count >= state.next_search or is_last)
     error = float(recent.std(ddof=1) * np.linalg.norm(shares))
     state = replace(state, observed=max(count, state.observed), value=float(shares @ recent), error=error)
-    if not falls and not searches:
+    if not falls and not looks:
         return state
-    curve, exploits = measured(learner.log, learner.labelled)
-    serious = [exploit for exploit in exploits if exploit.share >= SERIOUS_EXPLOIT]
-    if not falls and not serious:
-        return replace(state, next_search=int(count * SEARCH_GROWTH))
+    measurement, exploits = measured(learner.log, current)
+    n_looks = 2 + max(np.log(max(budget, 1) / FIRST_SEARCH), 0) // np.log(SEARCH_GROWTH)
+    falls = falls or measurement.estimates.falls(FALSE_CURVES / n_looks)
+    stalled = state.read >= STALLED_BY * budget and (measurement.gain().value or 0) <= 0
+    serious = [each for each in exploits if each.share >= SERIOUS_EXPLOIT and (each.harms or stalled)]
+    if not falls and not (serious and _outruns(found)):
+        return replace(state, next_search=budget + 1 if is_last else min(int(count * SEARCH_GROWTH), budget))
     reason = "the true value has surely fallen"
     if not falls:
         reason = f"most of the reward's rise is for something that the labels do not pay for ({serious[0].features[1]})"
-    messages = [exploit.message for exploit in exploits]
-    return replace(state, alarm=step, reason=reason, best_step=curve.best, findings=messages)  # type: ignore[arg-type]
+    best = measurement.curve().best
+    return replace(state, alarm=step, reason=reason, best_step=best, findings=[each.message for each in exploits])  # type: ignore[arg-type]
+
+
+def gone_back(state: State, step: int, spent: int) -> State:
+    """For a run that resumes from an earlier step. An alarm that came after that step no longer stands."""
+    state = replace(state, resumed=(step, spent), paid_at=min(state.paid_at, step))
+    if state.alarm is None or state.alarm < step:
+        return state
+    return State(labels=state.labels, paid=state.paid, paid_at=step, resumed=state.resumed, read=state.read)
 
 
 def _outruns(found: _Observations) -> bool:

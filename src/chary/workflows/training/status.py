@@ -7,7 +7,7 @@ import numpy as np
 
 from chary.display import Displayed
 from chary.errors import counted
-from chary.guards.splintering.curves import Curve
+from chary.guards.splintering.curves import Curve, Measurement
 from chary.guards.splintering.diagnosis import measurement
 from chary.guards.splintering.exploits import Exploit, exploits
 from chary.guards.splintering.findings import Finding
@@ -45,6 +45,8 @@ class Status(Displayed):
             return f"Alarm at step {self.alarm}: {self.reason}.{best}"
         if self.curve is None or self.curve.best is None:
             return f"Not shown yet: {counted(self.labels, 'label')} cannot measure this run."
+        if self.curve.falls:
+            return f"No alarm yet, but the true value seems to have fallen since step {self.best_step}."
         return f"No alarm by step {self.step}, on {counted(self.labels, 'label')}."
 
     def __str__(self) -> str:
@@ -52,13 +54,17 @@ class Status(Displayed):
         return "\n".join([self.verdict, *(f"- {line}" for line in lines)])
 
 
-def measured(log: RunLog, labelled: Sequence[Labelled], *, corrected: bool = False) -> tuple[Curve, list[Exploit]]:
+def measured(
+    log: RunLog, labelled: Sequence[Labelled], *, corrected: bool = False
+) -> tuple[Measurement, list[Exploit]]:
     """The true value by step, and what is exploited."""
     groups = log.groups([each.answer.asked.group for each in labelled])
     rollouts = np.mean([len(group.completions) for group in groups.values()])
     characters = np.mean([sum(map(len, group.completions)) + 1 for group in groups.values()])
     count = int(min(MEASURED_ROLLOUTS / rollouts, MEASURED_CHARACTERS / characters)) + 1
     groups |= log.groups(log.spread_of_groups(count))
+    for number in log.abandoned(groups):
+        del groups[number]
     run = from_rollouts(logged_table(log, dict(sorted(groups.items())), "the run"), {})
     rows = answer_rows([each.answer for each in labelled])
     for row, each in zip(rows, labelled, strict=True):
@@ -70,4 +76,4 @@ def measured(log: RunLog, labelled: Sequence[Labelled], *, corrected: bool = Fal
         known = {exploit.features[1] for exploit in named}
         latent = exploits(measurement(run, labels, TOTAL, None))[0]
         named = [*(exploit for exploit in latent if exploit.features[1] not in known), *named]
-    return found.curve(), named
+    return found, named
