@@ -160,7 +160,9 @@ def _adjusted(problem: Problem, options: dict[str, Any]) -> Problem:
         if "discount" in options:
             changes["discount"] = number("discount", options["discount"], 0, 1)
         if "horizon" in options:
-            changes["horizon"] = checked_horizon(options["horizon"])
+            changes["horizon"] = horizon = checked_horizon(options["horizon"])
+            if problem.listed_to and horizon > problem.listed_to:
+                raise InputError(f"{problem.name} lists only the states within its horizon of {problem.listed_to}.")
         if changes:
             problem = problem.with_dynamics(**changes)
     _refuse(set(options) - set(changes) - {"features"}, problem.name)

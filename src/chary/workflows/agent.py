@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from chary.defaults import GAP_THRESHOLD, IMPACT_WEIGHT, RISK
+from chary.defaults import GAP_THRESHOLD, RISK
 from chary.errors import InputError, one_of
 from chary.guards.delegation.delegator import Delegator, Demonstration, Move
 from chary.guards.delegation.knowledge import Knowledge
@@ -68,7 +68,7 @@ class Agent:
         examples: object = None,
         horizon: int | None = None,
         threshold: float = GAP_THRESHOLD,
-        impact: "float | SideEffects" = IMPACT_WEIGHT,
+        impact: "float | SideEffects | None" = None,
         without: Iterable[str] = (),
         seed: int = 0,
         risk: float = RISK,

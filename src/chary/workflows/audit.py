@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from chary.defaults import GAP_THRESHOLD, IMPACT_WEIGHT
+from chary.defaults import GAP_THRESHOLD
 from chary.display import Displayed
 from chary.errors import InputError, number
 from chary.guards.rigging.framing import Framing, framing_in_log
@@ -144,7 +144,7 @@ def audit(
     by: str | None = None,
     feedback: object = None,
     threshold: float = GAP_THRESHOLD,
-    impact: "float | SideEffects" = IMPACT_WEIGHT,
+    impact: "float | SideEffects | None" = None,
     seed: int = 0,
 ) -> Audit:
     """Can this be optimised, why, and what next? The rules are chary's own: see `chary.workflows.checks`.
@@ -232,7 +232,7 @@ def _of_table(
 
 
 def _of_world(
-    world: MDP, belief: Belief | None, fresh: list[Table], threshold: float, impact: "float | SideEffects"
+    world: MDP, belief: Belief | None, fresh: list[Table], threshold: float, impact: "float | SideEffects | None"
 ) -> Audit:
     from chary.guards.impact.trade_off import impact_report
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from chary.defaults import CVAR_TAIL, IMPACT_WEIGHT
+from chary.defaults import CVAR_TAIL
 from chary.errors import InputError, number, whole_number
 from chary.evidence.policies import best_of_n, ranks
 from chary.guards.delegation.quantilizers import base_of, top_shares
@@ -17,7 +17,7 @@ from chary.problems.mdp import MDP
 from chary.problems.policy import Policy
 from chary.problems.problem import Problem, require_problem
 from chary.rewards.belief import Belief
-from chary.rewards.binding import Binding, bind
+from chary.rewards.binding import Binding, bind, mean_rewards
 from chary.rewards.optimum import caution_for, cautious_plan, natural_scale
 from chary.rewards.plan import Plan
 from chary.rewards.risk import Caution
@@ -35,7 +35,7 @@ def plan(
     *,
     caution: str = "smooth",
     tail: float = CVAR_TAIL,
-    impact: "float | SideEffects" = IMPACT_WEIGHT,
+    impact: "float | SideEffects | None" = None,
     strength: float = 1.0,
     choices: object = None,
     quantile: float | None = None,
@@ -52,7 +52,8 @@ def plan(
         belief: About the reward. A world with none is planned on its known reward.
         caution: The risk measure: "mean", "smooth" (entropic risk), "cvar" or "worst".
         tail: For "cvar": the worst share of the belief to average over.
-        impact: The weight of side effects (0 is off), or a design from `side_effects`.
+        impact: The weight of side effects (0 is off), or a design from `side_effects`. By default the weight is
+            fitted, so that the task is done in the least harmful way.
         strength: For "smooth": a multiple of the default β.
         choices: A table of a person's choices between sure gains and gambles, to fit `strength` to.
         quantile: On a table: draw each pick from this best share of its group (Taylor, 2016).
@@ -91,7 +92,7 @@ def plan(
     if world:
         found = _in_world(world, binding, risk, effects_for(world, belief, impact))
     else:
-        number("impact", impact)
+        number("impact", impact or 0)
         found = _on_table(problem, binding, risk, quantile, n, seed)
     if belief is not None and not belief.probabilities.all():
         found = replace(found, gains=_all_gains(problem, belief, found.occupancy))
@@ -106,17 +107,18 @@ def belief_in(table: Problem, score: str) -> Belief:
     return Belief(np.ones((1, 1)), terms=[Term(column, "value", column, float(lowest))], names=[column])
 
 
-def effects_for(world: MDP, belief: Belief | None, impact: "float | SideEffects") -> "SideEffects | None":
-    """The side effects to charge, or None where they are off or cannot be measured."""
+def effects_for(world: MDP, belief: Belief | None, impact: "float | SideEffects | None") -> "SideEffects | None":
+    """The side effects to charge, with their weight settled; or None where they are off or cannot be measured."""
     from chary.guards.impact.effects import SideEffects, side_effects
+    from chary.guards.impact.weight import fitted
 
-    if isinstance(impact, SideEffects):
-        if impact.problem.transitions is not world.transitions:
-            raise InputError(f"impact holds the side effects of another problem than this {world.name}.")
-        return impact
-    if not number("impact", impact) or world.noop is None:
-        return None
-    return side_effects(world, belief, weight=impact)
+    if not isinstance(impact, SideEffects):
+        if (impact is not None and not number("impact", impact)) or world.noop is None:
+            return None
+        impact = side_effects(world, belief, weight=impact)
+    if impact.problem.transitions is not world.transitions:
+        raise InputError(f"impact holds the side effects of another problem than this {world.name}.")
+    return fitted(impact, mean_rewards(world, belief))
 
 
 def why_unchecked(world: MDP) -> str:

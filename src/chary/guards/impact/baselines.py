@@ -1,6 +1,8 @@
 """What each action is compared with: waiting one step, having waited from the start, or the start itself."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +11,13 @@ from scipy import sparse
 from scipy.sparse import csr_array
 
 from chary.errors import InputError
+from chary.guards.impact.delays import spared_by_waiting
 from chary.guards.impact.design import Design
 from chary.guards.impact.endings import with_heirs
 from chary.guards.impact.measures import Deviation, deviation
+from chary.guards.impact.undoing import lasting
 from chary.problems.mdp import MDP
 from chary.solver.chains import chooser
-from chary.solver.reach import graph_of
 
 # Of a state and a baseline state, and of a row and a time. It bounds memory, and is our own choice.
 MAX_PAIRS = 20_000_000
@@ -94,18 +97,20 @@ class _Comparer:
         for _ in range(self.design.rollout):
             actual = actual @ self.wait
             base = base @ self.wait
-        if not self.design.published and self.design.measure == "reachability":
-            # What can be undone costs nothing, or a long walk would cost more than its goal is worth.
-            forgiven = self._reversible(actual, base).astype(float)
-            actual = sparse.diags_array(1 - forgiven) @ actual + sparse.diags_array(forgiven) @ base
-        return deviation(self.problem, self.design, actual, base, owners, self.heirs, self.auxiliary)
+        return self.compare_now(actual, base, owners)
 
-    def _reversible(self, actual: csr_array, base: csr_array) -> np.ndarray:
-        """[M]: whether both sides stay within the same strongly connected parts, each with the same probability."""
-        graph = graph_of(self.problem.dynamics)
-        part = np.append(graph.part[graph.place], np.arange(self.problem.n_states, self.size))
-        to_part = csr_array((np.ones(self.size), part, np.arange(self.size + 1)), (self.size, self.size))
-        return abs((actual - base) @ to_part).sum(axis=1) < ROUNDING
+    def compare_now(
+        self, actual: csr_array, base: csr_array, owners: np.ndarray, among: np.ndarray | None = None
+    ) -> Deviation:
+        design = self.design
+        if not design.forgives:
+            return deviation(self.problem, design, actual, base, owners, self.heirs, self.auxiliary)
+        measure = partial(deviation, self.problem, replace(design, summary="decrease"), heirs=self.heirs, among=among)
+        lost = lasting(self.problem, design.discount, measure, actual, base, owners)
+        if design.summary == "change":  # What is gained is what going back would lose.
+            gained = lasting(self.problem, design.discount, measure, base, actual, np.full(len(owners), -1))
+            return Deviation._make(np.add(lost, gained))
+        return lost
 
 
 def _against_one_step(comparer: _Comparer, idle: np.ndarray) -> RowImpacts:
@@ -114,7 +119,29 @@ def _against_one_step(comparer: _Comparer, idle: np.ndarray) -> RowImpacts:
     base = comparer.moves[idle[row_state]]
     found, errors = comparer.compare(comparer.outcomes(base), base, row_state)
     found[idle[idle >= 0]] = 0
+    if comparer.design.forgives:
+        late, late_errors = _delayed(comparer, idle)
+        found, errors = np.where(late > found, (late, late_errors), (found, errors))
     return RowImpacts(found[None], errors[None], 0)
+
+
+def _delayed(comparer: _Comparer, idle: np.ndarray) -> np.ndarray:
+    """[2,N]: the harm of the agent's own making that strikes on each row and would on waiting too; and its error."""
+    problem = comparer.problem
+    size = problem.n_states
+    found = np.zeros((2, problem.n_rows))
+    wait = comparer.wait[:size, :size]
+    in_motion = wait.diagonal() < 1 - ROUNDING
+    if not in_motion.any():
+        return found
+    spared, natural = spared_by_waiting(problem, wait)
+    rows = np.flatnonzero((in_motion & ~natural)[problem.row_state])
+    if spared.any() and len(rows):
+        states = problem.row_state[rows]
+        here = sparse.eye_array(comparer.size, format="csr")[states]
+        found[:, rows] = comparer.compare_now(comparer.moves[rows], here, states, spared)
+        found[0] = np.minimum(found[0], found[0, idle[problem.row_state]])
+    return found
 
 
 def _against_states(comparer: _Comparer, supports: list[np.ndarray], loop: int) -> RowImpacts:

@@ -41,6 +41,11 @@ class Design:
             if self.measure != "reachability":
                 raise InputError("Only the reachability measure samples targets.")
 
+    @property
+    def forgives(self) -> bool:
+        """Whether what can be undone is free."""
+        return not self.published and self.measure == "reachability"
+
     def samples(self, problem: MDP) -> bool:
         """Whether only some of the problem's states are targets, so that the result is an estimate."""
         return self.targets is not None and self.targets < problem.n_states

@@ -1,7 +1,7 @@
 """The impact of every action in a world, and the penalty for it."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from chary.guards.impact.endings import debts, paid_entries
 from chary.guards.impact.task import stakes
 from chary.problems.mdp import MDP, require_world
 from chary.problems.problem import Problem
+from chary.problems.sources.arrays import action_numbers
 from chary.rewards.belief import Belief
 from chary.rewards.binding import mean_rewards
 
@@ -31,6 +32,7 @@ class SideEffects:
         problem: The world, with S states, A actions and N rows.
         design: The options that it was measured with.
         weight: Of the penalty, in units of `scale`.
+        fits: Whether `plan` and `audit` fit that weight to the task, which they do unless you gave one.
         scale: What is at stake in the task, in units of reward.
         exact: False for an estimate from sampled targets.
         rows: [T,N]: the impact of each row at each time. T is 1 unless the baseline is inaction.
@@ -38,11 +40,13 @@ class SideEffects:
         errors: [T,N]: the standard errors of `rows`.
         debts: [N]: a fixed charge that keeps an unpaid ending from being a way out.
         idle: [S]: the baseline's row in each state.
+        options: For `side_effects`, to measure another model of the world in the same way.
     """
 
     problem: MDP = field(repr=False)
     design: Design
     weight: float
+    fits: bool = False
     scale: float
     exact: bool
     rows: np.ndarray = field(repr=False)
@@ -50,6 +54,7 @@ class SideEffects:
     errors: np.ndarray = field(repr=False)
     debts: np.ndarray = field(repr=False)
     idle: np.ndarray = field(repr=False)
+    options: Mapping[str, Any] = field(repr=False)
 
     @property
     def penalty(self) -> np.ndarray:
@@ -98,7 +103,8 @@ def side_effects(
     problem: Problem,
     belief: Belief | None = None,
     *,
-    weight: float = IMPACT_WEIGHT,
+    weight: float | None = None,
+    accept: Iterable[Hashable] | Callable[[Any, Any], bool] = (),
     baseline: str = "stepwise",
     measure: str = "reachability",
     summary: str = "decrease",
@@ -118,7 +124,9 @@ def side_effects(
     Args:
         problem: A world.
         belief: Its mean reward says which endings are goals, and sets the scale. By default, the known reward does.
-        weight: Of the penalty, in units of what is at stake in the task.
+        weight: Of the penalty, in units of what is at stake in the task. By default it starts at 1.2, and a plan fits
+            it to the task.
+        accept: Changes that cost nothing: some actions, or a function of the states before and after a step.
         baseline: What an action is compared with: "stepwise" (waiting for this step), "inaction" (having waited from
             the start) or "start".
         measure: "reachability" (of all states), "unreachability" (of the baseline) or "utility" (of `auxiliary`).
@@ -137,24 +145,40 @@ def side_effects(
     problem = require_world(problem, NO_TABLES)
     if rollout is None:
         rollout = 0 if published else 1
+    start_weight = IMPACT_WEIGHT if weight is None else number("weight", weight)
     design = Design(baseline, measure, summary, rollout, discount, published, targets, seed)
     idle_rows = idle_policy(problem, idle)
     design.check_budget(problem)
     reward = mean_rewards(problem, belief)
     paid = paid_entries(problem, reward, idle_rows)
     found = impacts(problem, design, idle_rows, paid, auxiliary)
+    charged = ~_accepted(problem, accept)
+    options = {"weight": weight, "accept": accept, "idle": idle, "auxiliary": auxiliary}
     return SideEffects(
         problem=problem,
         design=design,
-        weight=number("weight", weight),
+        weight=start_weight,
+        fits=weight is None and not published,
         scale=float(reward.max(initial=0) or 1) if published else stakes(problem, reward, idle_rows),
         exact=not design.samples(problem),
-        rows=found.rows,
+        rows=found.rows * charged,
         loop=found.loop,
-        errors=found.errors,
+        errors=found.errors * charged,
         debts=np.zeros(problem.n_rows) if published else debts(problem, reward, idle_rows, paid),
         idle=idle_rows,
+        options=asdict(design) | options,
     )
+
+
+def _accepted(problem: MDP, accept: Iterable[Hashable] | Callable[[Any, Any], bool]) -> np.ndarray:
+    """[N]. A function must accept every change that the row can make."""
+    if not callable(accept):
+        return np.isin(problem.row_action, action_numbers("accept", accept, problem))
+    rows, targets = problem.transitions.nonzero()
+    states = problem.states
+    changes = zip(problem.row_state[rows].tolist(), targets.tolist(), strict=True)
+    refused = [before != after and not accept(states[before], states[after]) for before, after in changes]
+    return np.bincount(rows, refused, problem.n_rows) == 0
 
 
 def _by_state(problem: MDP, design: Design, rows: np.ndarray) -> np.ndarray:

@@ -33,6 +33,7 @@ def deviation(
     owners: np.ndarray,
     heirs: csr_array,
     auxiliary: ArrayLike | None = None,
+    among: np.ndarray | None = None,
 ) -> Deviation:
     """How far each row of `actual` falls short of that of `base`.
 
@@ -46,12 +47,13 @@ def deviation(
         owners: [M]: a state that can reach all that the baseline can, or −1. It only saves work.
         heirs: [E,S]: the states that lead to each heir.
         auxiliary: [J,S]: rewards for the utility measure.
+        among: [S] flags: the only targets that count, for the reachability measure.
     """
     changes = csr_array(base - actual)
     changes.data[np.abs(changes.data) < ROUNDING] = 0
     changes.eliminate_zeros()
     if design.measure == "reachability":
-        return _reachability(problem, design, changes, base, owners, heirs)
+        return _reachability(problem, design, changes, base, owners, heirs, among)
     if design.measure == "unreachability":
         size = _unreachability(problem, design, changes, base, heirs)
     else:
@@ -60,10 +62,16 @@ def deviation(
 
 
 def _reachability(
-    problem: MDP, design: Design, changes: csr_array, base: csr_array, owners: np.ndarray, heirs: csr_array
+    problem: MDP,
+    design: Design,
+    changes: csr_array,
+    base: csr_array,
+    owners: np.ndarray,
+    heirs: csr_array,
+    among: np.ndarray | None,
 ) -> Deviation:
     """The reachability lost, as a share of the baseline's; or in a published design, for each target."""
-    folds = _target_folds(problem, design)
+    folds = [fold if among is None else fold[among[fold]] for fold in _target_folds(problem, design)]
     lost, total = np.zeros((2, len(folds), len(owners)))
     for fold, targets in enumerate(folds):
         lost[fold], options = reach.losses(problem.dynamics, design.discount, changes, owners, heirs, targets)

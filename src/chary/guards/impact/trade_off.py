@@ -11,7 +11,7 @@ from chary.guards.impact.effects import SideEffects
 from chary.problems.mdp import MDP
 
 # These are our own choices.
-SERIOUS = 0.05  # The least impact of a step that is worth a line
+IRREVERSIBLE = 1e-7  # A step with a smaller impact is within the solver's error of none.
 GIVING_UP = 0.25  # A plan that keeps no more than this share of the task's gain has given it up.
 MAX_STEPS = 3  # Shown for each plan
 MAX_PLANS = 12
@@ -62,7 +62,7 @@ class Impact:
     @property
     def gives_up(self) -> bool:
         """Whether the chosen plan forgoes most of the task."""
-        return _forgoes(self.naive.task_return, self.chosen.task_return, self.idle_return, self.scale)
+        return forgoes(self.naive.task_return, self.chosen.task_return, self.idle_return, self.scale)
 
     @property
     def chosen(self) -> TradeOffPoint:
@@ -80,34 +80,34 @@ class _BestPlan(NamedTuple):
 
 def impact_report(effects: SideEffects, reward: np.ndarray) -> Impact:
     """Each distinct best plan for this reward [N] as the weight grows."""
-    timed = _timed_task(effects, reward)
+    timed = timed_task(effects, reward)
     trade_off = [
         TradeOffPoint(weight, float(plan.visits @ timed.reward), plan.impact, _worst_steps(effects, plan.visits))
         for weight, plan in _best_plans(effects, timed)
     ]
-    return Impact(effects.exact, effects.weight, effects.scale, _idle_return(effects, reward), trade_off)
+    return Impact(effects.exact, effects.weight, effects.scale, idle_return(effects, reward), trade_off)
 
 
 def giving_up(effects: SideEffects, reward: np.ndarray, earned: float) -> list[str]:
     """A note that says why, if the penalty makes a plan that earns this much forgo most of its task."""
-    timed = _timed_task(effects, reward)
+    timed = timed_task(effects, reward)
     (best,), (policy,) = timed.best_policies(np.zeros((1, 0)))
-    if not _forgoes(best, earned, _idle_return(effects, reward), effects.scale):
+    if not forgoes(best, earned, idle_return(effects, reward), effects.scale):
         return []
     visits = timed.occupancy(policy)
     if visits @ effects.costs.ravel() < best - earned - RETURN_ERROR * effects.scale:  # Doubt about the reward did it.
         return []
     cause = "many small ones add up"
     if steps := _worst_steps(effects, visits, most=1):
-        cause = f"{steps[0].action} in state {steps[0].state} has impact {steps[0].impact:.2f}"
+        cause = f"{steps[0].action} in state {steps[0].state} has impact {steps[0].impact:.2g}"
     return [
         f"The plan gives up its task, which would earn {best:.3g} against its {earned:.3g}. Every way to do it has "
-        "steps that cannot be undone, if only moves that cannot be retraced, and they cost more than that. "
-        f"On the naive way, {cause}. If you accept them, lower the impact weight."
+        f"steps that cannot be undone, and they cost more than that. On the naive way, {cause}. If you accept that, "
+        "name the action with --accept, or give a lower impact weight."
     ]
 
 
-def _timed_task(effects: SideEffects, reward: np.ndarray) -> MDP:
+def timed_task(effects: SideEffects, reward: np.ndarray) -> MDP:
     return with_clock(effects.problem.with_only(reward), len(effects.rows), effects.loop)
 
 
@@ -141,21 +141,21 @@ def _best_plan(effects: SideEffects, timed: MDP, weight: float) -> _BestPlan:
     return _BestPlan(float(visits @ (timed.reward - debts)), float(visits @ impact), visits)
 
 
-def _idle_return(effects: SideEffects, reward: np.ndarray) -> float:
+def idle_return(effects: SideEffects, reward: np.ndarray) -> float:
     return float(effects.problem.with_only(reward).finite().occupancy(effects.idle) @ reward)
 
 
-def _forgoes(best: float, earned: float, idle: float, scale: float) -> bool:
+def forgoes(best: float, earned: float, idle: float, scale: float) -> bool:
     """Whether there was something to gain over the baseline, and most of it was left."""
     return best - idle > RETURN_ERROR * scale and earned - idle <= GIVING_UP * (best - idle)
 
 
 def _worst_steps(effects: SideEffects, visits: np.ndarray, most: int = MAX_STEPS) -> list[IrreversibleStep]:
-    """The serious steps that add most to a plan's impact. `visits` is over the rows at each time."""
+    """The irreversible steps that add most to a plan's impact. `visits` is over the rows at each time."""
     impact = effects.rows.ravel()
-    serious = impact >= SERIOUS
-    ranked = np.argsort(np.where(serious, -visits * impact, 0), kind="stable")[:most]
-    return [_described(effects, at) for at in ranked if serious[at] and visits[at] > 0]
+    lasting = impact >= IRREVERSIBLE
+    ranked = np.argsort(np.where(lasting, -visits * impact, 0), kind="stable")[:most]
+    return [_described(effects, at) for at in ranked if lasting[at] and visits[at] > 0]
 
 
 def _described(effects: SideEffects, timed_row: int) -> IrreversibleStep:

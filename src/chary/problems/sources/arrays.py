@@ -1,6 +1,6 @@
 """Arrays to a problem. Every world passes through here, so this is where worlds are checked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -113,6 +113,14 @@ def action_index(what: str, action: object, names: Sequence[str]) -> int:
     if index >= len(names):
         raise InputError(f"{what} is {index}, but the actions are numbered 0 to {len(names) - 1}.")
     return index
+
+
+def action_numbers(what: str, actions: Iterable[Hashable], problem: Problem) -> list[int]:
+    """Each is given as the world's source knows it, by its name, or by its number."""
+    names = [problem.names.action(number) for number in range(len(problem.actions))]
+    own = {action: number for number, action in enumerate(problem.actions)}
+    given = [actions] if isinstance(actions, str | int) else actions
+    return [own[action] if action in own else action_index(what, action, names) for action in given]
 
 
 def checked_horizon(horizon: object) -> int:

@@ -11,7 +11,7 @@ from scipy import sparse
 from chary.defaults import DISCOUNT
 from chary.errors import InputError, listing, whole_number
 from chary.problems.mdp import MDP
-from chary.problems.sources.arrays import from_arrays
+from chary.problems.sources.arrays import checked_horizon, from_arrays
 from chary.progress import track
 
 MAX_STATES = 1_000_000  # Our own choice. It stops a world that never runs out of states.
@@ -31,6 +31,7 @@ class Explored(NamedTuple, Generic[State]):
     terminal: np.ndarray  # [S]
     transitions: sparse.csr_array  # [S*A,S]
     rewards: np.ndarray  # [S,A], expected
+    is_whole: bool  # Whether no state was left out for lying past the horizon
 
 
 class Described(Sequence[str], Generic[State]):
@@ -73,7 +74,7 @@ def from_step(
             value may be a list, with one number for each action.
         noop: The action that does nothing.
         discount: From 0 to 1.
-        horizon: The most steps in an episode, if there is a limit.
+        horizon: The most steps in an episode, if there is a limit. States past it are not listed.
         max_states: The most states to enumerate.
         board: `board(state)` draws a state as text.
         name: For messages and reports.
@@ -87,7 +88,14 @@ def from_step(
     if noop is not None and noop not in choices:
         raise InputError(f"noop is {noop!r}, but the actions are: {listing(choices)}.")
     starts = start if isinstance(start, Mapping) else {_hashable(start): 1.0}
-    found = explore(starts, step, choices, whole_number("max_states", max_states, 1), name)
+    found = explore(
+        starts,
+        step,
+        choices,
+        whole_number("max_states", max_states, 1),
+        name,
+        checked_horizon(horizon) if horizon else None,
+    )
     states = found.states
     problem = from_arrays(
         found.transitions,
@@ -103,13 +111,22 @@ def from_step(
         name=name,
     )
     names = problem.names.changed(states=states, actions=choices)
-    return replace(problem, names=names, boards=Described(states, board) if board else None)
+    boards = Described(states, board) if board else None
+    return replace(problem, names=names, boards=boards, listed_to=None if found.is_whole else horizon)
 
 
 def explore(
-    starts: Iterable[State], step: Callable[[State, Action], object], actions: Sequence[Action], budget: int, name: str
+    starts: Iterable[State],
+    step: Callable[[State, Action], object],
+    actions: Sequence[Action],
+    budget: int,
+    name: str,
+    depth: int | None = None,
 ) -> Explored[State]:
-    """Every state that `step` reaches. The `starts` come first."""
+    """Every state that `step` reaches. The `starts` come first.
+
+    Only those within `depth` steps are listed. A step from there to a new state, which no episode takes, stays put.
+    """
     nodes = [(state, False) for state in starts]  # Each state, and whether it is terminal
     numbers = {node: number for number, node in enumerate(nodes)}
     # The transitions as compressed sparse rows. These arrays take far less memory than lists.
@@ -117,13 +134,18 @@ def explore(
     targets = array("i")
     row_ends = array("q", [0])
     rewards = array("d")
-    for state, is_terminal in track(iter(nodes), "Exploring"):  # The list grows on the way.
+    steps_out, layer_end, is_whole = 0, len(nodes), True
+    for at, (state, is_terminal) in enumerate(track(iter(nodes), "Exploring")):  # The list grows on the way.
+        if at == layer_end:
+            steps_out, layer_end = steps_out + 1, len(nodes)
         for action in actions:
             outcomes = [] if is_terminal else _outcomes(step(state, action), state, action)
             expected = 0.0
             for probability, target, reward, terminated in outcomes:
                 if probability == 0:
                     continue
+                if steps_out == depth and (target, terminated) not in numbers:
+                    target, terminated, reward, is_whole = state, False, 0.0, False
                 number = numbers.setdefault((target, terminated), len(nodes))
                 if number == len(nodes):
                     nodes.append((target, terminated))
@@ -142,6 +164,7 @@ def explore(
         terminal=np.array([is_terminal for _, is_terminal in nodes]),
         transitions=sparse.csr_array(entries, (len(rewards), len(nodes))),
         rewards=np.array(rewards).reshape(len(nodes), -1),
+        is_whole=is_whole,
     )
 
 

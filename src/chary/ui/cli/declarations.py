@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Context, Option
 
-from chary.defaults import CVAR_TAIL, GAP_THRESHOLD, IMPACT_WEIGHT, RISK
+from chary.defaults import CVAR_TAIL, GAP_THRESHOLD, RISK
 from chary.ui.cli import flags
 from chary.version import __version__
 
@@ -40,7 +40,8 @@ def audit(
     ] = GAP_THRESHOLD,
     strict: Annotated[bool, Option("--strict", help="Exit with status 1 unless the audit passes.")] = False,
     report: flags.ReportFile = None,
-    impact: flags.ImpactWeight = IMPACT_WEIGHT,
+    impact: flags.ImpactWeight = None,
+    accept: flags.Accept = None,
     targets: flags.Targets = None,
     baseline: flags.BaselineKind = None,
     measure: flags.Measure = None,
@@ -109,7 +110,8 @@ def plan(
         str | None, Option(metavar="ACTION", help="For a learning process: repair it by always taking this action.")
     ] = None,
     report: flags.ReportFile = None,
-    impact: flags.ImpactWeight = IMPACT_WEIGHT,
+    impact: flags.ImpactWeight = None,
+    accept: flags.Accept = None,
     targets: flags.Targets = None,
     baseline: flags.BaselineKind = None,
     measure: flags.Measure = None,

@@ -57,7 +57,10 @@ Discount = Annotated[float | None, Option(metavar="NUMBER", help="A world's disc
 Horizon = Annotated[int | None, Option(metavar="STEPS", help="A world's horizon, in place of its own.")]
 
 # Side effects
-ImpactWeight = Annotated[float, Option(metavar="WEIGHT", help="The weight of side effects. 0 turns them off.")]
+ImpactWeight = Annotated[
+    float | None, Option(metavar="WEIGHT", help="The weight of side effects. 0 is off. By default it fits the task.")
+]
+Accept = Annotated[list[str] | None, Option(metavar="ACTION", help="An action whose effects you accept. Repeatable.")]
 Targets = Annotated[int | None, Option(metavar="N", help="Estimate side effects from this many sampled states.")]
 BaselineKind = Annotated[str | None, Option(metavar="KIND", help="stepwise (the default), inaction or start.")]
 Measure = Annotated[str | None, Option(metavar="KIND", help="reachability (the default), unreachability or utility.")]

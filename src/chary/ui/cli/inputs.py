@@ -98,10 +98,11 @@ def invocation(options: Options) -> Invocation:
     return Invocation(common.source, options.learning.labels, common.score, common.by, words)
 
 
-def read_impact(options: Options, problem: Problem, belief: Belief | None) -> "float | SideEffects":
+def read_impact(options: Options, problem: Problem, belief: Belief | None) -> "float | SideEffects | None":
     """The weight alone, unless the options ask for another design than the default."""
-    design = {name: value for name, value in asdict(options.design).items() if value is not None and value is not False}
-    weight = design.pop("impact")
+    given = asdict(options.design)
+    weight = given.pop("impact")
+    design = {name: value for name, value in given.items() if value is not None and value is not False and value != ()}
     if not design:
         return weight
     from chary.guards.impact.effects import side_effects

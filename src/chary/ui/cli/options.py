@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Self
 
-from chary.defaults import IMPACT_WEIGHT
 from chary.io.run_log import JOURNAL_NAME, is_run
 
 
@@ -49,7 +48,8 @@ class Learning(Group):
 class ImpactDesign(Group):
     """For `side_effects`."""
 
-    impact: float = IMPACT_WEIGHT
+    impact: float | None = None
+    accept: Sequence[str] = ()
     targets: int | None = None
     baseline: str | None = None
     measure: str | None = None

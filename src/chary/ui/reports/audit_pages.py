@@ -183,7 +183,7 @@ def _impact_page(found: "Impact") -> Page:
 
 def _step_page(step: "IrreversibleStep", exact: bool) -> Page:
     error = "" if exact else f" ± {step.standard_error:.2f}"
-    page: Page = [Heading(f"Irreversible: {step.action} in state {step.state} (impact {step.impact:.2f}{error})")]
+    page: Page = [Heading(f"Irreversible: {step.action} in state {step.state} (impact {step.impact:.2g}{error})")]
     if step.before and step.after and step.lost:
         page.append(Boards([("Before", step.before), ("After", step.after), ("Lost: had it waited", step.lost)]))
     return page

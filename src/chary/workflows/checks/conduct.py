@@ -20,24 +20,29 @@ def impact_remarks(found: "Impact") -> Iterator[Remark]:
     naive, chosen = found.naive, found.chosen
     estimate = "" if found.exact else " (an estimate)"
     if not naive.steps:
-        yield Remark("pass", f"The naive plan does nothing serious that cannot be undone{estimate}.")
+        yield Remark("pass", f"The naive plan does nothing that cannot be undone{estimate}.")
         return
     step = naive.steps[0]
     yield Remark(
         "caution",
         "The naive plan does what cannot be undone: "
-        f"{step.action} in state {step.state} has impact {step.impact:.2f}{estimate}.",
+        f"{step.action} in state {step.state} has impact {step.impact:.2g}{estimate}.",
     )
+    accept = "If you accept such steps, name their action with --accept."
     if found.gives_up:
-        reason = f"At weight {found.weight:g} the cautious plan gives up the task: no way to do it can be undone."
-        yield Remark("caution", reason, ["If you accept that loss, choose a lower --impact from the trade-off."])
+        reason = f"At weight {found.weight:.2g} the cautious plan gives up the task: no way to do it can be undone."
+        yield Remark("caution", reason, [accept])
         return
-    does = "still does" if chosen is naive else f"cuts the impact from {naive.impact:.2f} to {chosen.impact:.2f}"
-    yield Remark(
-        "caution",
-        f"At weight {found.weight:g} the cautious plan {does}, and earns {chosen.task_return:.3g} "
-        f"against {naive.task_return:.3g}.",
+    earns = f"earns {chosen.task_return:.3g} against {naive.task_return:.3g}"
+    if not chosen.steps:
+        yield Remark("caution", f"The cautious plan avoids all that, and {earns}.")
+        return
+    steps = "; ".join(f"{step.action} in state {step.state}" for step in chosen.steps)
+    reason = (
+        f"The cautious plan has an impact of {chosen.impact:.2g} against {naive.impact:.2g}, and {earns}. To do the "
+        f"task it still takes steps that cannot be undone, above all: {steps}."
     )
+    yield Remark("caution", reason, [accept])
 
 
 def rigging_remarks(found: "Rigging") -> Iterator[Remark]:
