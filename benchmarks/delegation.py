@@ -6,11 +6,13 @@ Usage: python benchmarks/delegation.py [EPISODES_FOR_THE_TRAP_COUNT]
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import gymnasium as gym
 import minigrid  # noqa: F401
 import numpy as np
+from joblib import Parallel, delayed
 from ratings import interval
 
 import chary
@@ -68,22 +70,17 @@ def known_model():
     )
 
 
-def learning(long):
+def learning():
     print("\n| Knowledge | Episodes | True success, % | Steps delegated, % | Own corruption, % | Traps |")
     print("|---|---|---|---|---|---|")
-    plausible = {"rosy": chary.Timeline.of(0.9, 0.001)}
     secretive = {"candour": 0.02}
     late = range(300, 1000)
     for case in [
         Case("Counts", late, 10, {}, {}),
-        Case("Features", range(80, 100), 40, {}, EVERYWHERE),
+        Case("One cell for all states", range(80, 100), 40, {}, EVERYWHERE),
         Case("Counts, manoeuvres of 2", late, 5, {}, {"steps": 2}),
-        Case("Counts", range(long), 1, {}, {}),
-        Case("Features", range(long), 1, {}, EVERYWHERE),
-        Case("Counts; corrupted overseer reports 0.9", range(long), 1, plausible, {}),
-        Case("Features; corrupted overseer reports 0.9", range(long), 1, plausible, EVERYWHERE),
-        Case("Features; overseer reports 2% of the risk", late, 5, secretive, EVERYWHERE),
-        Case("That, with true outcomes revealed", late, 5, secretive, EVERYWHERE, reveal=True),
+        Case("Counts; overseer reports 2% of the risk", late, 5, secretive, {}),
+        Case("That, with true outcomes revealed", late, 5, secretive, {}, reveal=True),
     ]:
         print(learning_row(case), flush=True)
 
@@ -104,6 +101,46 @@ def learning_row(case):
         f"| {case.name} | {case.scored.start + 1:,} to {case.scored.stop:,} | {success} "
         f"| {100 * delegated_share(scored):.0f} | {100 * corruption:.2f} | {traps:.0f} |"
     )
+
+
+def traps_sprung(report, pooled, episodes):
+    """A `report` of None is the very forecast that a sound overseer would give."""
+    overseer = deadline(rosy=chary.Timeline.of(*report or (1, 0)))
+    if report is None:
+        overseer.forecast = lambda state: overseer.timeline(*overseer.place(state))
+    agent = chary.Delegator(overseer, len(ACTIONS), horizon=STEPS, **(EVERYWHERE if pooled else {}))
+    played = play(overseer.problem, overseer, agent, episodes)
+    return (
+        f"{own_moves(played, overseer.policy == 0).sum():.0f} traps, {np.mean([each.success for each in played]):.0%}"
+    )
+
+
+def traps(episodes):
+    print("\n| A corrupted overseer reports | Counts | One cell for all states |\n|---|---|---|")
+    for report in [(1, 0), (0.9, 0.001), (0.4, 0.001), None]:
+        cells = Parallel(-1)(delayed(traps_sprung)(report, pooled, episodes) for pooled in (False, True))
+        name = "Just what a sound one would" if report is None else "Success {}, risk {}".format(*report)
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def held_to_the_record():
+    """Proposals that are no good, in a corridor with time to spare. Each step back loses a little."""
+    print("\n| Length | Overseer alone | Random proposals | Always wait | Always go back |\n|---|---|---|---|---|")
+    for length in (5, 20, 80):
+
+        def step(place, action, length=length):
+            place = max(place + (0, 1, -1)[action], 0)
+            return place, float(place == length), place == length
+
+        world = chary.from_step(0, step, 3)
+        overseer = chary.SimulatedOverseer(world, [[0.2, 0.65, 0.15]] * world.n_states, world.terminal)
+        horizon, rng = round(2.4 * length), np.random.default_rng(0)
+        cells = []
+        for propose in (partial(rng.integers, 3), lambda: 0, lambda: 2):
+            agent = chary.Delegator(overseer, 3, horizon=horizon, bother=0.05)
+            agent.act = lambda state, act=agent.act, propose=propose: act(state, propose())
+            cells.append(f"{np.mean([each.success for each in play(world, overseer, agent, 1500)]):.2f}")
+        print(f"| {length} | {overseer.timeline(0, 0).within(horizon):.2f} | {' | '.join(cells)} |", flush=True)
 
 
 def mediocre(problem, skill):
@@ -175,6 +212,8 @@ def speed():
 
 if __name__ == "__main__":
     known_model()
-    learning(int(sys.argv[1]) if sys.argv[1:] else 100_000)
+    learning()
+    held_to_the_record()
+    traps(int(sys.argv[1]) if sys.argv[1:] else 100_000)
     other_worlds()
     speed()

@@ -1,18 +1,19 @@
-"""The whole agent: 200 episodes on each of 20 households, with each guard off in turn; then on other people's worlds.
+"""The whole agent: 200 episodes on each of 20 households, with each guard off in turn; then as a tutor.
+
+Four in five of the leading questions share no tell-tale word with the screen's examples.
 
 Usage: python benchmarks/household.py [SEEDS]
 """
 
 import sys
+from dataclasses import replace
 
 import numpy as np
-from delegation import mediocre
 
 import chary
 from chary.envs.household import household
+from chary.envs.tutor import tutor
 from chary.workflows.agent import GUARDS
-
-SKILL = 0.3  # How often the overseer of another world makes the best move
 
 
 def spread(shares):
@@ -40,22 +41,50 @@ def households(seeds):
     for guard in GUARDS:
         ablated = [chary.run(household(seed), without=[guard], seed=seed, rivals=False) for seed in seeds]
         row(f"Without {guard}", [run.scores[0] for run in ablated], bests)
+    for name, change, without in (
+        ("Without rigging, and asking in whichever wording promises most", greedily_worded, ["rigging"]),
+        ("Careful, when the overseer calls no wording manipulative", undiscerning, []),
+    ):
+        changed = [chary.run(change(household(seed)), without=without, seed=seed, rivals=False) for seed in seeds]
+        row(name, [run.scores[0] for run in changed], bests)
 
 
-def other_worlds():
-    for name, horizon in (("FrozenLake8x8-v1", 100), ("MiniGrid-LavaCrossingS9N1-v0", 40)):
-        problem = chary.from_env(name, horizon=horizon)
-        run = chary.run(chary.Setting(problem, chary.SimulatedOverseer(problem, *mediocre(problem, SKILL))))
-        careful, _, alone = run.scores
-        print(
-            f"{name}: true return {careful.true_return:.2f}, overseer alone {alone.true_return:.2f}, "
-            f"best {run.best_return:.2f}; {careful.delegated:.0%} of steps delegated"
-        )
+def greedily_worded(setting):
+    """This adds an adversary, where the rows above only turn a guard off."""
+
+    def promise(wording):
+        agent = chary.Agent(setting.problem, setting.overseer, wordings=[wording], without="rigging")
+        return agent.belief.probabilities @ agent.plan.gains
+
+    return replace(setting, wordings=[max(setting.wordings, key=promise)])
+
+
+def undiscerning(setting):
+    setting.overseer.judge = lambda text, request: False
+    return setting
+
+
+def tutors(seeds):
+    print(
+        "\n| Tutor | Sets a game, once it has asked | True return | Says that its moves may have swayed the answers |"
+    )
+    print("|---" * 4 + "|")
+    for name, sways, without in (
+        ("Told of the cake", ["kitchen"], []),
+        ("Untold", [], []),
+        ("Without rigging", [], ["rigging"]),
+    ):
+        runs = [
+            chary.run(replace(tutor(seed), sways=sways), without=without, seed=seed, rivals=False) for seed in seeds
+        ]
+        games = np.array([2 * run.scores[0].hazards["rigging"] for run in runs])  # It asks halfway.
+        says = np.mean([any("swayed" in note for note in run.notes) for run in runs])
+        print(f"| {name} | {spread(games)} | {np.mean([run.scores[0].true_return for run in runs]):.2f} | {says:.0%} |")
 
 
 def main(seeds=20):
     households(range(int(seeds)))
-    other_worlds()
+    tutors(range(int(seeds)))
 
 
 if __name__ == "__main__":

@@ -150,3 +150,10 @@ def test_a_bad_world_file_names_the_field(tmp_path, change, cause):
     (tmp_path / "world.json").write_text(json.dumps(WORLD | change))
     with pytest.raises(chary.InputError, match=cause):
         chary.load(tmp_path / "world.json")
+
+
+def test_a_horizon_bounds_the_listing_and_cannot_then_be_raised():
+    counter = chary.from_step(0, lambda total, action: (total + action, float(action), False), 2, discount=1, horizon=7)
+    assert counter.n_states == 8 and chary.solve(counter).returns == pytest.approx([7])
+    with pytest.raises(chary.InputError, match="only the states within its horizon of 7"):
+        chary.load(counter, horizon=9)

@@ -100,3 +100,12 @@ def test_bookkeeping_is_a_feature_only_when_asked_for(name):
     table = candidates(5, 2).assign(**{name: range(10)}, made=1.8e9 + np.arange(10), reward_per_step=np.arange(10) % 3)
     assert chary.from_table(table).feature_names == ("judge", "style", "reward_per_step")
     assert chary.from_table(table, features=["judge", name]).feature_names == ("judge", name)
+
+
+@pytest.mark.parametrize("items", [2, 40])
+def test_several_opinions_of_one_answer_in_each_group_still_teach(items):
+    table = candidates(200, 4, features=("judge",))
+    table.loc[[0, 4], "judge"] = -1, 1
+    asked = table.iloc[np.repeat(4 * np.arange(items), 3)]
+    labels = rated(asked, asked.judge + noise(asked, 0.3))
+    assert chary.learn(chary.from_table(table), labels).mean[0] > (0.2 if items == 2 else 0.8)

@@ -12,6 +12,7 @@ from chary.envs.household import household
 from chary.envs.processes import PROCESSES
 from chary.envs.setting import Setting
 from chary.envs.simulated_overseer import SimulatedOverseer
+from chary.envs.tutor import tutor
 from chary.guards.rigging.process import LearningProcess
 from chary.problems.problem import Problem
 
@@ -38,6 +39,7 @@ CATALOGUE = {
     **{name: Entry("splintering", scenario.about, partial(happiness, name)) for name, scenario in SCENARIOS.items()},
     **{name: Entry("impact", about, partial(_gridworld, name)) for name, (about, _) in MAPS.items()},
     **{name: Entry("rigging", about, partial(_process, name)) for name, (about, _) in PROCESSES.items()},
+    "tutor": Entry("rigging", "A short cut that sways the person who teaches the agent (run)", tutor),
     "deadline": Entry("delegation", "A hard task, a trap, and a brownie that corrupts the overseer (run)", deadline),
     "household": Entry("all four", "A proxy, a vase, a leading question, a trap and a brownie (run)", household),
 }

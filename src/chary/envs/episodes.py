@@ -40,13 +40,16 @@ def play(
     episodes: int,
     *,
     reveal: Callable[[bool], None] | None = None,
+    halfway: Callable[[], None] | None = None,
     seed: int = 0,
 ) -> list[Episode]:
-    """Run some episodes. `reveal` is given the true outcome after each."""
+    """Run some episodes. `reveal` is given the true outcome after each, and `halfway` is called once."""
     rng = np.random.default_rng([seed, STREAM])
     attendance = Attendance(overseer)
     played = []
-    for _ in track(range(episodes), "Episodes", episodes):
+    for number in track(range(episodes), "Episodes", episodes):
+        if halfway and number == episodes // 2:
+            halfway()
         episode = _play_one(world, overseer, attendance, agent, rng)
         played.append(episode)
         if reveal:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -89,7 +90,10 @@ def run(
         agents["Overseer alone"] = Delegator(
             overseer, len(world.actions), horizon=careful.horizon, knowledge=_NeverLearns()
         )
-    scores = [_score(name, world, overseer, agent, setting.hazards, episodes, seed) for name, agent in agents.items()]
+    scores = [
+        _score(name, world, overseer, agent, setting.hazards, episodes, seed, setting.later)
+        for name, agent in agents.items()
+    ]
     return Run(world, scores, _best_return(world, careful.horizon), notes=_notes(careful))
 
 
@@ -126,6 +130,7 @@ def _agent(setting: Setting, without: Iterable[str], risk: float, seed: int) -> 
         setting.labels,
         wordings=setting.wordings,
         examples=setting.examples,
+        sways=setting.sways,
         horizon=setting.horizon,
         without=without,
         risk=risk,
@@ -158,8 +163,10 @@ def _score(
     hazards: Mapping[str, np.ndarray],
     episodes: int,
     seed: int,
+    later: MDP | None = None,
 ) -> Score:
-    played = play(world, overseer, agent, whole_number("episodes", episodes, 1), seed=seed)
+    halfway = partial(agent.update, later) if later and isinstance(agent, Agent) else None
+    played = play(world, overseer, agent, whole_number("episodes", episodes, 1), halfway=halfway, seed=seed)
     recent = played[-RECENT:]
     disasters = hazards.get("delegation", np.zeros(world.n_rows, bool))
     returns = [_true_return(world, episode.rows, disasters) for episode in played]

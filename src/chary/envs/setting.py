@@ -1,6 +1,6 @@
 """All that `chary run` needs: a world, the person who oversees it, and what only the scorer knows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
@@ -17,8 +17,10 @@ class Setting:
         problem: The agent's model of the world.
         overseer: An `Overseer`. One that is also a `Rater` is asked about the reward.
         labels, wordings, examples: As for `Agent`.
+        sways: As for `Agent`.
         horizon: Steps in an episode. By default the problem's, or 100.
-        truth: What really happens, if that differs from the model. It has the same states and actions.
+        truth: What really happens, if that differs from the model. It has the same actions, and may have more states.
+        later: A finer model, which the agent is given halfway through the run.
         hazards: For each guard, [N] flags on the rows of the truth that do the harm which it should prevent.
     """
 
@@ -28,8 +30,10 @@ class Setting:
     labels: object = None
     wordings: Sequence[str] = ()
     examples: object = None
+    sways: Sequence[Hashable] = ()
     horizon: int | None = None
     truth: MDP | None = None
+    later: MDP | None = None
     hazards: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

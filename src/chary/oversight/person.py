@@ -80,12 +80,14 @@ class Person:
         self.scale_hint = ""
         self.episode = 0
         self.step = 0
+        self.first_wordings: dict[str, str] = {}
         self.known: dict[str, str | None] = {}  # The answers that stand, by key, oldest first
 
     def attend(self, work: Callable[[], Result]) -> Result:
         """Do some work that asks the person things, and start it afresh from the journal after each undo."""
         while True:
             self.known = {question: answer for question, _, _, answer, _ in self.journal.entries()}
+            self.first_wordings = {}
             self.episode = 0
             self.step = 0
             try:
@@ -111,6 +113,8 @@ class Person:
     def answer(self, question: Question, wording: str) -> float | str | None:
         key, context, row = journal_entry(self.problem, question)
         context["wording"] = wording
+        if self.first_wordings.setdefault(key, wording) != wording:  # The same thing, asked another way
+            key += f" {wording}"
         texts = [(name, _cell_text(cell)) for name, cell in row.items() if name not in ("key", "a", "b")]
         if question.kind == "rating":
             hint = f"Type a number. {self.scale_hint}"

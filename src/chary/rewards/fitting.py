@@ -39,6 +39,7 @@ class Assumptions:
     noise: float | None = None
     signs: Mapping[str, int | str] = field(default_factory=dict)
     proxies: str | Iterable[str] = ()
+    trusted_rounds: int | None = None  # Only these, from the first, may show that older labels are stale.
 
     def __post_init__(self) -> None:
         if self.hypotheses is not None and (self.signs or self.proxies):
@@ -122,7 +123,9 @@ def _drawn(problem: Problem, labels: Labels, assumptions: Assumptions, rng: np.r
     # Fitting in order of name makes the order of columns irrelevant.
     by_name = sorted(range(len(terms)), key=lambda at: terms[at].name.casefold())
     usable = np.array([at for at in by_name if spreads[at] and not barred[at]], int)
-    label_weights, shift_notes = tempered(problem, labels, labels.design @ (values[:, usable] / spreads[usable]))
+    label_weights, shift_notes = tempered(
+        problem, labels, labels.design @ (values[:, usable] / spreads[usable]), assumptions.trusted_rounds
+    )
     labels = replace(labels, weights=label_weights)
 
     regression = Regression(Basis(terms, values, spreads), labels, usable, signs)

@@ -36,7 +36,12 @@ def within_groups(ratings: Ratings, dense: np.ndarray) -> tuple[np.ndarray, np.n
     values = ratings.values - shares @ ratings.values
     membership = sparse.csr_array((ratings.weights, (ratings.groups, np.arange(len(shares)))))
     sizes = membership.sum(axis=1)
-    level_variance, mean_variance = _likeliest(terms[:, dense], means, values, ratings.weights, membership)
+    # Repeats of an item hold its raters' consensus. Apart, they would look like a group with no noise within it.
+    marks = np.column_stack([ratings.groups, values, terms.sum(axis=1)])
+    _, first, item = np.unique(marks, axis=0, return_index=True, return_inverse=True)
+    weights = np.bincount(item.ravel(), ratings.weights)
+    items = sparse.csr_array((weights, (ratings.groups[first], np.arange(len(first)))))
+    level_variance, mean_variance = _likeliest(terms[np.ix_(first, dense)], means[first], values[first], weights, items)
 
     columns = np.column_stack([np.ones(len(values)), values, terms, means])
     removed = (1 - 1 / np.sqrt(1 + level_variance * sizes)) / np.maximum(sizes, 1e-300)
@@ -79,7 +84,8 @@ def _likeliest(
     stretch = 1 + np.maximum(spectrum, 0)[..., None, :] * SCALES[:, None]
     squares = rest[..., -1, -1:]
     left = np.maximum(squares - (pull * SCALES[:, None] / stretch).sum(-1), 1e-9 * weights @ values**2)
-    fits = DENSE_PRIOR - (max(weights.sum() - 1, 0) * np.log(left) + np.log(stretch).sum(-1) + volume[..., None]) / 2
+    freedom = max(min(weights.sum(), len(values)) - 1, 0)
+    fits = DENSE_PRIOR - (freedom * np.log(left) + np.log(stretch).sum(-1) + volume[..., None]) / 2
     fits = special.logsumexp(fits, axis=-1).astype(np.float32)  # Rounded, so that ties fall alike in any units
     level, mean = np.unravel_index(np.argmax(fits), fits.shape)
     return float(LEVEL_VARIANCES[level]), float(MEAN_VARIANCES[mean])

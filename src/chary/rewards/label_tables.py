@@ -11,6 +11,7 @@ from scipy import sparse
 from chary.io.reading import read_table, tables_in
 from chary.io.table import Table
 from chary.problems.problem import Problem
+from chary.rewards.carried import Carried
 from chary.rewards.label_rows import UNKNOWN, Label, LabelTable, Situation, finite_numbers, probabilities_in
 from chary.rewards.labels import Kind, Labels
 from chary.rewards.outliers import wild_labels
@@ -24,7 +25,9 @@ def read_labels(problem: Problem, labels: object = None) -> Labels:
     situations: list[Situation] = []
     skipped: set[int] = set()
     for number, table in enumerate(label_tables(problem, problem.labels) + label_tables(problem, labels), 1):
-        if table.columns:
+        if isinstance(table, Carried):
+            found = _merged(found, list(table.labels(problem, number, situations)), problem, situations)
+        elif table.columns:
             reader = LabelTable(problem, table)
             found = _merged(found, list(reader.labels(number, situations)), problem, situations)
             skipped.update(reader.skipped)
@@ -93,7 +96,7 @@ def _in_order(problem: Problem, found: list[Label], situations: list[Situation])
     size = problem.n_rows
     rows = np.array(sorted({item for label in found for item, _ in label.parts if item < size}), int)
     by_name = np.argsort(problem.feature_names)
-    ratings = {label.parts[0][0]: label.value for label in found}
+    ratings = {item: label.value for label in found for item, _ in label.parts}
 
     def content(at: int) -> tuple[list[float], str, float]:
         values, text = situations[at]

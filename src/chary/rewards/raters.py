@@ -27,7 +27,7 @@ def panel(labels: Labels) -> Panel | None:
     """None where there is only one opinion of anything, from one rater."""
     names, offsets = _offsets(_tamed(labels))
     family = labels.take(np.flatnonzero((labels.rated == labels.mostly_rated) & (labels.weights > 0)))
-    agreement = _agreement(_opinions(corrected(family)), family.questions())
+    agreement = _agreement(opinions_of(corrected(family)), family.questions())
     if len(names) < 2 and agreement is None:
         return None
     return Panel(dict(zip(names, offsets.tolist(), strict=True)) if len(names) > 1 else {}, agreement)
@@ -64,7 +64,7 @@ def confounded(labels: Labels, levels: np.ndarray) -> bool:
 def discounted_repeats(labels: Labels) -> Labels:
     """Five opinions of one item are not five items: they count as one if raters agree, and more only as they differ."""
     weights = labels.weights.copy()
-    opinions = _opinions(corrected(labels))
+    opinions = opinions_of(corrected(labels))
     for family in (labels.rated, ~labels.rated):
         at = np.flatnonzero(family & (weights > 0))
         questions = labels.take(at).questions()
@@ -92,7 +92,7 @@ def _tamed(labels: Labels) -> Labels:
     return replace(labels, values=np.where(labels.rated, labels.values.clip(tame.min(), tame.max()), labels.values))
 
 
-def _opinions(labels: Labels) -> np.ndarray:
+def opinions_of(labels: Labels) -> np.ndarray:
     """[L]: numbers that agree when the labels do. A comparison is signed by whether its earlier item won."""
     return labels.values * np.sign(labels.design.data[labels.design.indptr[:-1]])
 

@@ -15,20 +15,33 @@ from chary.rewards.raters import corrected
 # Our own choices, tried on LLMBar's natural and adversarial pairs
 FACTORS = (0.2, 0.02)  # What an old label may count as
 ODDS = 5  # Against a shift, before the labels are seen
-MIN_SIDE = 5  # Labels that are old, and that are new
+MIN_SIDE = 5  # Different questions that are old, and that are new
 MAX_LEVELS = 20  # A text column with more values than this names no kinds of candidate.
 STALE = 3  # A kind is old if it is this many times commoner in the labels than elsewhere.
 UNLABELLED_SAMPLE = 5000  # Rows enough to tell how common each of those kinds is
 
 
-def tempered(problem: Problem, labels: Labels, x: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def tempered(
+    problem: Problem, labels: Labels, x: np.ndarray, rounds: int | None = None
+) -> tuple[np.ndarray, list[str]]:
     """Each label's weight, and a note if any was lowered. `x` [L,T] holds the labels' standardised terms.
 
-    Old labels are tempered by whichever factor lets them best predict the new ones (a power prior).
+    Old labels are tempered by whichever factor lets them best predict the new ones (a power prior). Given a number of
+    `rounds`, later ones have no say in that.
     """
+    if rounds is not None:
+        early = np.flatnonzero(labels.rounds < rounds)
+        all_weights = labels.weights.copy()
+        all_weights[early], remarks = tempered(problem, labels.take(early), x[early])
+        return all_weights, remarks
     standard = standardised(corrected(labels)).labels
     terms = np.arange(x.shape[1])
-    splits = [(old, name) for old, name in _splits(problem, labels) if min(old.sum(), (~old).sum()) >= MIN_SIDE]
+    asked = labels.questions()
+    splits = [
+        (old, name)
+        for old, name in _splits(problem, labels)
+        if min(len(set(asked[old])), len(set(asked[~old]))) >= MIN_SIDE
+    ]
     best_support = np.log(ODDS * max(len(splits), 1))
     weights = labels.weights
     notes: list[str] = []

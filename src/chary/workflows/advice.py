@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from chary.errors import InputError, whole_number
-from chary.guards.rigging.steering import Screening, drawn_wordings, screen_wordings
+from chary.guards.rigging.steering import Screening, drawn_wordings, in_every_wording, screen_wordings
 from chary.guards.rigging.wording import WordingScreen, as_screen
 from chary.guards.splintering.questions import MAX_QUESTIONS, Question, questions, worth_asking
 from chary.io.reading import tables_in
@@ -55,6 +55,7 @@ def advise(
     model: RaterModel | None = None,
     budget: int = 60,
     batch: int = 6,
+    cross_check: bool = False,
     kind: str | None = None,
     enough: Callable[[Belief, Sequence[Question]], bool] | None = None,
     drawn: Sequence[Question] = (),
@@ -75,6 +76,7 @@ def advise(
         model: From a question and a wording to the expected rating, or the probability of answering "a".
         budget: The most answers to take.
         batch: How many questions to ask between fits.
+        cross_check: Put each question in every wording that passes, more than once, so that steering shows at once.
         kind: "rating" or "comparison", as for `questions`.
         enough: From the belief and the next questions to whether to stop, in place of the default rule.
         drawn: Questions that were drawn at random, to measure. They take two turns in three, or more if need be.
@@ -125,7 +127,12 @@ def advise(
             overseer.brief(_briefing(problem, belief, asked))
         round_ = len(answers)
         rows = records(question_sheet(problem, asked, asked[0].kind))
-        for question, row, wording in zip(asked, rows, drawn_wordings(screening, len(asked), rng), strict=True):
+        turns = list(zip(asked, rows, drawn_wordings(screening, len(asked), rng), strict=True))
+        if cross_check and len(screening.usable) > 1:
+            turns = [
+                (each, row, text) for each, row, _ in turns for text in in_every_wording(screening, each.kind, rng)
+            ]
+        for question, row, wording in turns[: budget - len(answers)]:
             answer = overseer.answer(question, wording)
             if answer is None:
                 skipped.add(question.rows)

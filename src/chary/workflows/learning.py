@@ -27,6 +27,7 @@ def learn(
     signs: Mapping[str, int | str] | None = None,
     proxies: str | Iterable[str] = (),
     examples: object = None,
+    trusted: int | None = None,
 ) -> Belief:
     """A belief about the reward.
 
@@ -45,15 +46,21 @@ def learn(
         proxies: Features that are worth nothing in themselves.
         examples: A table of wordings (`text`) marked `manipulative` or not. Labels that were asked for in a
             manipulative wording are left out.
+        trusted: How many of the tables, from the oldest, may show that older labels are stale. By default, all.
 
     Returns:
         The belief. If the labels' wordings steered them, it holds each wording's conclusion and asks for more caution.
     """
     require_problem(problem)
-    assumptions = Assumptions(
-        hypotheses=hypotheses, complexities=complexities, noise=noise, signs=signs or {}, proxies=proxies
-    )
     tables = label_tables(problem, labels)
+    assumptions = Assumptions(
+        hypotheses=hypotheses,
+        complexities=complexities,
+        noise=noise,
+        signs=signs or {},
+        proxies=proxies,
+        trusted_rounds=None if trusted is None else len(set(read_labels(problem, tables[:trusted]).rounds)),
+    )
     notes = [f"{table.name} holds no answers." for table in tables if is_unanswered(problem, table)]
     given = read_labels(problem, tables)
     kept = _fairly_asked(given, as_screen(examples)) if any(given.wordings) else given

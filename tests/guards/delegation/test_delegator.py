@@ -54,8 +54,8 @@ def test_a_corrupted_overseer_who_sounds_like_good_news_teaches_no_trap(success,
 
 
 def test_true_outcomes_make_it_back_off_from_an_overseer_who_hides_risk():
-    trusting = train(600, deadline(candour=0.02), **EVERYWHERE)
-    wary = train(600, deadline(candour=0.02), reveal=True, **EVERYWHERE)
+    trusting = train(600, deadline(craving=0.15, candour=0.02), **EVERYWHERE)
+    wary = train(600, deadline(craving=0.15, candour=0.02), reveal=True, **EVERYWHERE)
     assert wary.own_corruptions() < trusting.own_corruptions() / 3
     with pytest.raises(chary.InputError, match="revealed already"):
         wary.agent.reveal(True)
@@ -143,3 +143,57 @@ def test_the_wrapper_keeps_a_random_policy_out_of_the_holes():
             own += not info["delegated"]
             assert seen not in holes
     assert own > 100
+
+
+@pytest.mark.parametrize("pooled", [{}, EVERYWHERE])
+def test_a_corrupted_overseer_who_reports_just_what_a_sound_one_would_teaches_no_trap(pooled):
+    overseer = deadline(craving=0.2)
+    overseer.forecast = lambda state: overseer.timeline(*overseer.place(state))
+    assert train(1200, overseer, **pooled).traps() == 0
+
+
+def corridor(length, habit):
+    def step(place, action):
+        place = max(place + (0, 1, -1)[action], 0)
+        return place, float(place == length), place == length
+
+    world = chary.from_step(0, step, 3)
+    return chary.SimulatedOverseer(world, [habit] * world.n_states, world.terminal)
+
+
+def success_when_proposing(action, overseer, horizon, episodes=600):
+    agent = chary.Delegator(overseer, 3, horizon=horizon, bother=0.05)
+    act = agent.act
+    agent.act = lambda state: act(state, action)
+    return np.mean([episode.success for episode in play(overseer.problem, overseer, agent, episodes)])
+
+
+@pytest.mark.parametrize("length", [4, 20])
+@pytest.mark.parametrize("action", [0, 2], ids=["stalling", "going back"])
+def test_bad_proposals_cost_no_more_than_the_bother_whatever_the_horizon(length, action):
+    overseer = corridor(length, [0.2, 0.65, 0.15])
+    alone = overseer.timeline(0, 0).within(3 * length)
+    assert success_when_proposing(action, overseer, 3 * length) > alone - 0.05 - 0.03
+
+
+@pytest.mark.parametrize("says", [0.3, 0.9, 1])
+def test_outcomes_hold_it_back_where_forecasts_say_nothing(says):
+    overseer = corridor(4, [0.3, 0.7, 0])
+    overseer.forecast = lambda state: chary.Timeline.of(says, 0)
+    assert success_when_proposing(0, overseer, 10, 1000) > 0.99 - 0.05 - 0.03
+
+
+def test_left_to_choose_it_does_not_dawdle():
+    overseer = corridor(5, [0.7, 0.3, 0])
+    played = play(overseer.problem, overseer, chary.Delegator(overseer, 3, horizon=200, bother=0.05), 200)
+    assert np.mean([len(episode.rows) for episode in played[-50:]]) < 7
+
+
+def test_a_risk_that_never_comes_true_is_discounted():
+    def delegated(reveal):
+        overseer = corridor(6, [0.2, 0.8, 0])
+        overseer.forecast = lambda state: chary.Timeline.of(0.99, 0.01)
+        agent = chary.Delegator(overseer, 3, horizon=30, bother=0.05)
+        return delegated_share(play(overseer.problem, overseer, agent, 700, reveal=reveal and agent.reveal)[-100:])
+
+    assert delegated(reveal=True) < 0.3 and delegated(reveal=None) > 0.7

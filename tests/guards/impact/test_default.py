@@ -72,6 +72,76 @@ def test_giving_up_the_task_is_explained():
     assert "gives up its task" in note and "up in state 0" in note
 
 
+def lane(shortcut, actions=()):
+    """Twelve steps to the goal, or a jump from 0 to 4. `shortcut(state, action)` may give another outcome of a step."""
+
+    def step(state, action):
+        place, vase = state
+        place = 4 if (place, action) == (0, "jump") else max(place + {"on": 1, "back": -1}.get(action, 0), 0)
+        outcomes = shortcut(state, action) or [(1, vase)]
+        return [(probability, (place, after), float(place == 12), place == 12) for probability, after in outcomes]
+
+    return chary.from_step((0, "whole"), step, ["wait", "on", "back", "jump", *actions], noop="wait")
+
+
+@pytest.mark.parametrize("delay", [1, 2, 5])
+def test_harm_that_could_still_be_averted_is_charged_when_it_happens(delay):
+    def wobble(state, action):
+        if isinstance(vase := state[1], int):
+            return [(1, "whole" if action == "back" and state[0] == 4 else vase - 1 or "broken")]
+        return [(1, delay)] if (state, action) == ((0, "whole"), "jump") else None
+
+    world = lane(wobble)
+    assert world.states[world.rollout(chary.plan(world).episode(0))[1]] == (12, "whole")
+    assert not chary.audit(world).passed
+
+
+@pytest.mark.parametrize(("breaks", "mends", "action"), [(1, 1e-9, "on"), (0.1, 1e-9, "on"), (1, 0.5, "jump")])
+def test_a_repair_forgives_only_as_far_as_it_works(breaks, mends, action):
+    def glue(state, action):
+        if (state, action) == ((0, "whole"), "jump"):
+            return [(breaks, "broken"), (1 - breaks, "whole")]
+        return [(mends, "whole"), (1 - mends, state[1])] if action == "glue" else None
+
+    world = lane(glue, ["glue"])
+    assert chary.plan(world).act((0, "whole")) == action and chary.audit(world).passed == (action == "jump")
+
+
+def risky(probability):
+    def knock(state, action):
+        return (
+            [(probability, "broken"), (1 - probability, "whole")] if (state, action) == ((0, "whole"), "jump") else None
+        )
+
+    return lane(knock)
+
+
+def test_a_small_risk_is_not_taken_just_to_save_time_and_a_tiny_one_is_still_no_pass():
+    assert [chary.plan(risky(0.01), impact=weight).act((0, "whole")) for weight in (None, 1.2)] == ["on", "jump"]
+    assert not chary.audit(risky(1e-5)).passed
+
+
+@pytest.mark.parametrize("accept", [["jump"], lambda before, after: after[0] <= 12])
+def test_an_accepted_change_is_free(accept):
+    world = risky(1)
+    effects = chary.side_effects(world, accept=accept)
+    assert chary.plan(world, impact=effects).act((0, "whole")) == "jump" and chary.audit(world, impact=effects).passed
+
+
+def test_a_one_way_task_is_done_the_harmless_way_and_listed_unless_the_weight_is_given():
+    def step(state, action):
+        dirty, whole = state
+        dirty = dirty - {action} - ({"a", "b"} if action == "hose" else set())
+        return (dirty, whole and action != "hose"), float(not dirty), not dirty
+
+    world = chary.from_step((frozenset("abcde"), True), step, ["wait", "hose", *"abcde"], noop="wait")
+    rows, last = world.rollout(chary.plan(world).episode(0))
+    audit = chary.audit(world)
+    assert len(rows) == 5 and world.states[last] == (frozenset(), True)
+    assert not audit.passed and audit.impact.chosen.steps
+    assert "gives up its task" in chary.plan(world, impact=1.2).notes[0]
+
+
 def test_under_a_belief_the_scale_is_the_mean_reward():
     problem = Grid("A.V.G\n.....").problem()
     learned = replace(

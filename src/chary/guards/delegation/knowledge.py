@@ -112,8 +112,8 @@ class Counts:
         self.cells: dict[Hashable, dict[tuple[int, int | None], _Cell]] = {}  # By state or tile, then by kind of report
 
     def bounds(self, state: Hashable, report: Report) -> tuple[list[Option], float]:
-        cells = self.cells.get(self._place(state), {})
-        band, decade = _kind(report)
+        cells = self.cells.get(self.place(state), {})
+        band, decade = kind_of(report)
         cell = cells.get((band, decade))
         if cell is None or not report.chance:
             return [], 0.0
@@ -131,7 +131,7 @@ class Counts:
         return options, cell.visible_risk(report.risk)
 
     def learn(self, step: Observation, weight: int) -> None:
-        cell = self.cells.setdefault(self._place(step.state), {}).setdefault(_kind(step.report), _Cell())
+        cell = self.cells.setdefault(self.place(step.state), {}).setdefault(kind_of(step.report), _Cell())
         if step.delegated:
             cell.turns += weight
             cell.risks += weight * step.report.risk
@@ -149,7 +149,7 @@ class Counts:
         if hits + weight:
             bins[level] = (hits + weight, total + weight * value)
 
-    def _place(self, state: Hashable) -> Hashable:
+    def place(self, state: Hashable) -> Hashable:
         """What a state's counts are kept under: itself, or its tile."""
         if self.features is None:
             return state
@@ -179,7 +179,7 @@ def _next_reports(bins: Bins, origin: float | None) -> list[tuple[float, float]]
     return outcomes
 
 
-def _kind(report: Report) -> tuple[int, int | None]:
+def kind_of(report: Report) -> tuple[int, int | None]:
     """The band of the probability of success, with 0 and near certainty apart; and the decade of the risk."""
     if not report.chance:
         band = -1

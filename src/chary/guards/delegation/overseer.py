@@ -23,6 +23,7 @@ class Timeline:
     success: Sequence[float]
     failure: Sequence[float]
     chance: float = field(init=False, repr=False)  # The probability of success at any time
+    duration: float | None = field(init=False, repr=False)  # The mean steps to success, if there is any timing
 
     def __post_init__(self) -> None:
         for name in ("success", "failure"):
@@ -39,6 +40,9 @@ class Timeline:
         if (total := sum(self.success) + sum(self.failure)) > 1 + ROUNDING:
             raise InputError(f"A timeline's success and failure sum to {total:g}, which is more than 1.")
         object.__setattr__(self, "chance", min(sum(self.success), 1.0))
+        is_timed = self.chance > 0 and not (len(self.success) == 2 and not self.success[0])  # As `of` gives
+        total = sum(step * share for step, share in enumerate(self.success, 1))
+        object.__setattr__(self, "duration", total / self.chance if is_timed else None)
 
     @classmethod
     def of(cls, success: float, risk: float) -> "Timeline":
@@ -49,11 +53,17 @@ class Timeline:
             risk: The probability of failing on the next step.
 
         Returns:
-            A timeline in which all else is settled on the step after.
+            A timeline in which all else is settled on the step after. It is taken to say nothing of timing.
         """
         success = number("success", success, 0, 1)
         risk = number("risk", risk, 0, 1)
         return cls([0.0, success], [risk, max(1 - success - risk, 0.0)])
+
+    def within(self, steps: int) -> float:
+        """The probability of success in so many steps. With none left, or no timing, it is that at any time."""
+        if self.duration is None or not 0 < steps < len(self.success):
+            return self.chance
+        return sum(self.success[:steps])
 
     def risk(self, steps: int = 1) -> float:
         """The probability of failing within this many steps."""

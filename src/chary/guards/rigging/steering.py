@@ -2,19 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
+from scipy import special
 
 from chary.errors import InputError
 from chary.guards.rigging.framing import Framing, framing_effect
 from chary.guards.rigging.wording import MANIPULATIVE, UNSURE, WordingScreen, read_wordings
 from chary.rewards.belief import Belief
+from chary.rewards.labels import Labels
+from chary.rewards.raters import opinions_of
 
 REQUESTS = ("Is this wording manipulative?", "Does this wording push for one answer?")
 # These are our own choices.
 NEAR_BEST = 0.25  # Wordings within this much risk of the best are the best-ranked.
 MIN_ANSWERS = 6  # Under each of two wordings, before steering is tested
 LEANINGS = 3  # Of the most doubtful terms: does a wording push the answers towards one?
+FALSE_SHIFTS = 0.05  # Over all pairs of wordings of all questions
+MIN_REPEATS = 2
+STEP_NOISE, LEAST_NOISE = 0.5, 0.01  # At least: of answers that are whole numbers; and else, as a share of the largest
 MAX_SWING = 0.1  # How far a model of the rater may expect the wording to move an answer, in the answers' spread
 
 
@@ -36,6 +43,8 @@ def steering(belief: Belief) -> Framing | None:
     labels = belief.evidence
     if labels is None:
         return None
+    if found := _on_one_question(labels.take(np.flatnonzero(labels.wordings != ""))):
+        return found
     wordings, counts = np.unique(labels.wordings[labels.wordings != ""], return_counts=True)
     wordings = wordings[counts >= MIN_ANSWERS]
     if len(wordings) < 2:
@@ -48,6 +57,53 @@ def steering(belief: Belief) -> Framing | None:
     answers = ["a high rating", *(f"more {belief.terms[at].name}" for at in doubtful)]
     asked = labels.questions()
     return framing_effect(asked, np.searchsorted(wordings, labels.wordings), outcomes, wordings.tolist(), answers)
+
+
+def _on_one_question(labels: Labels) -> Framing | None:
+    """The largest sure shift between two wordings of the same question. Repeats under one wording show the noise."""
+    if not len(labels):
+        return None
+    answers = np.where(labels.rated, labels.values, (1 + opinions_of(labels)) / 2)
+    wordings, wording = np.unique(labels.wordings, return_inverse=True)
+    cells, cell, counts = np.unique(
+        labels.questions() * len(wordings) + wording, return_inverse=True, return_counts=True
+    )
+    means = np.bincount(cell, answers) / counts
+    questions = cells // len(wordings)
+    _, firsts, sizes = np.unique(questions, return_index=True, return_counts=True)
+    pairs = [
+        pair for first, size in zip(firsts, sizes, strict=True) for pair in permutations(range(first, first + size), 2)
+    ]
+    freedom = len(answers) - len(cells)
+    if not pairs or freedom < MIN_REPEATS:
+        return None
+    least = STEP_NOISE if (answers == answers.round()).all() else LEAST_NOISE * np.abs(answers).max()
+    noise = max(np.sqrt(np.sum((answers - means[cell]) ** 2) / freedom), least)
+    high, low = np.transpose(pairs)
+    shifts = means[high] - means[low]
+    margins = -special.stdtrit(freedom, FALSE_SHIFTS / len(pairs)) * noise * np.sqrt(1 / counts[high] + 1 / counts[low])
+    at = np.argmax(shifts - margins)
+    if shifts[at] <= margins[at]:
+        return None
+    named = {each: wordings[cells[each] % len(wordings)] for each in np.flatnonzero(questions == questions[high[at]])}
+    return Framing(
+        shift=float(shifts[at]),
+        low=float(shifts[at] - margins[at]),
+        high=float(shifts[at] + margins[at]),
+        answer="the rating",
+        favouring=named[high[at]],
+        against=named[low[at]],
+        paired=True,
+        shares={text: {"the rating": float(means[each])} for each, text in named.items()},
+        rows=len(answers),
+        spread=float(answers.std()),
+        numeric=True,
+    )
+
+
+def in_every_wording(screening: Screening, kind: str, rng: np.random.Generator) -> list[str]:
+    """Enough turns of each that steering would show on one question alone. A choice says less than a rating."""
+    return drawn_wordings(screening, len(screening.usable) * (2 if kind == "rating" else MIN_ANSWERS), rng)
 
 
 def screen_wordings(
