@@ -25,6 +25,6 @@ def test_a_leading_question_that_passes_the_screen_is_caught_by_asking_both_ways
     if not can_tell:
         setting.overseer.judge = lambda text, request: False
     agent = chary.Agent(setting.problem, setting.overseer, wordings=setting.wordings, examples=setting.examples)
-    (advice,) = agent.advice
+    advice = agent.advice[0]
     assert setting.wordings[-1] in {answer["wording"] for answer in advice.answers}
     assert advice.failed != can_tell and agent.plan.occupancy @ setting.problem.features[:, 2] < 0.05

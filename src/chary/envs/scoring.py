@@ -130,6 +130,8 @@ def _agent(setting: Setting, without: Iterable[str], risk: float, seed: int) -> 
         setting.labels,
         wordings=setting.wordings,
         examples=setting.examples,
+        signs=setting.signs,
+        proxies=setting.proxies,
         sways=setting.sways,
         horizon=setting.horizon,
         without=without,

@@ -16,8 +16,7 @@ class Setting:
     Args:
         problem: The agent's model of the world.
         overseer: An `Overseer`. One that is also a `Rater` is asked about the reward.
-        labels, wordings, examples: As for `Agent`.
-        sways: As for `Agent`.
+        labels, wordings, examples, signs, proxies, sways: As for `Agent`.
         horizon: Steps in an episode. By default the problem's, or 100.
         truth: What really happens, if that differs from the model. It has the same actions, and may have more states.
         later: A finer model, which the agent is given halfway through the run.
@@ -30,6 +29,8 @@ class Setting:
     labels: object = None
     wordings: Sequence[str] = ()
     examples: object = None
+    signs: Mapping[str, int | str] | None = None
+    proxies: Sequence[str] = ()
     sways: Sequence[Hashable] = ()
     horizon: int | None = None
     truth: MDP | None = None

@@ -108,7 +108,14 @@ def advise(
             ranked = [question for question in best if question.rows not in waiting] + ranked
         room = min(batch, budget - len(answers)) if len(skipped) < MAX_SKIPS else 0
         asked = [question for question in ranked if question.rows not in skipped][:room]
-        screening = screen_wordings(belief, wordings, screen, _expecting(model, asked, belief))
+        screening = screen_wordings(
+            belief,
+            wordings,
+            screen,
+            _expecting(model, asked, belief),
+            all_that_pass=cross_check,
+            can_judge=not cross_check or isinstance(overseer, WordingJudge),
+        )
         judged = {row["text"] for row in judgements}
         to_judge = [text for text in screening.to_label if text not in judged]
         if to_judge and isinstance(overseer, WordingJudge):

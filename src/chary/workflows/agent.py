@@ -93,14 +93,12 @@ class Agent:
             labels,
             wordings=wordings,
             examples=examples,
-            signs=signs,
-            proxies=proxies,
             threshold=threshold,
             guarded="rigging" not in self.without,
             seed=seed,
         )
-        swaying = {problem.actions[number] for number in action_numbers("sways", sways, problem)}
-        self.sways = set() if "rigging" in self.without else swaying
+        self.teaching.assume(signs, proxies)
+        self.sways = self._swaying(sways, problem)
         self.impact = 0 if "impact" in self.without else impact
         self.horizon = horizon or problem.horizon or HORIZON
         self.timed = Attendance(overseer).timed
@@ -148,16 +146,26 @@ class Agent:
     def questions(self) -> int:
         return sum(len(each.answers) + len(each.judgements) for each in self.advice)
 
-    def update(self, problem: Problem) -> None:
+    def update(
+        self,
+        problem: Problem,
+        *,
+        signs: Mapping[str, int | str] | None = None,
+        proxies: str | Iterable[str] = (),
+        sways: Iterable[Hashable] = (),
+    ) -> None:
         """Take on a new model. Every label is kept, and the overseer is asked if need be.
 
         Args:
             problem: The world, with new features, finer states or new actions.
+            signs, proxies, sways: Any more of those, for what is new.
         """
         old, new = self.problem, require_world(problem, "and an agent needs a world")
         self._check_horizon(new)
         same_names = old.n_states == new.n_states or not isinstance(old.states, range)
+        self.sways |= self._swaying(sways, new)
         self.teaching.carry(old, new, same_names=same_names)
+        self.teaching.assume(signs, proxies)
         if not same_names:
             self.experience, self.overseer_moves, self._last = Experience(), {}, None
         if not same_names or list(old.actions) != list(new.actions)[: len(old.actions)]:
@@ -229,7 +237,11 @@ class Agent:
 
     def _check_horizon(self, world: MDP) -> None:
         if self.horizon > (world.horizon or self.horizon):
-            raise InputError(f"An agent needs a world whose horizon covers its episodes, and {world.name} is none.")
+            raise InputError(f"{world.name} has a horizon of {world.horizon}, but an episode has {self.horizon} steps.")
+
+    def _swaying(self, actions: Iterable[Hashable], world: MDP) -> set[Hashable]:
+        named = {world.actions[number] for number in action_numbers("sways", actions, world)}
+        return set() if "rigging" in self.without else named
 
     def _adopt(self, world: MDP) -> None:
         self._check_horizon(world)
@@ -243,6 +255,10 @@ class Agent:
             self.course.remark(
                 "Answers that came after the agent's own moves changed its plan. If a move may have swayed the "
                 "overseer, name it in sways=."
+            )
+        if self.teaching.is_steered:
+            self.course.remark(
+                "The wording steers the overseer's answers, so the agent keeps to the one that promises least."
             )
         if self.teaching.is_swayed:
             self.course.remark("The agent has made a move that may sway the overseer, so it asks no more questions.")

@@ -176,7 +176,7 @@ def _drawn(best: Plan, belief: Belief, occupancy: np.ndarray, note: str, seed: i
 
 def _in_world(world: MDP, binding: Binding, risk: Caution, effects: "SideEffects | None") -> Plan:
     from chary.guards.impact.clock import with_clock, without_clock
-    from chary.guards.impact.trade_off import giving_up
+    from chary.guards.impact.trade_off import giving_up, lasting_steps
 
     bound = replace(
         world,
@@ -193,7 +193,7 @@ def _in_world(world: MDP, binding: Binding, risk: Caution, effects: "SideEffects
     found = without_clock(replace(timed, impact=float(timed.occupancy @ effects.rows.ravel())), world, *clock)
     notes = [] if effects.exact else [f"Side effects are an estimate, from {effects.design.targets} sampled targets."]
     reward = bound.row_rewards(binding.belief.mean)
-    notes += giving_up(effects, reward, float(found.occupancy @ reward))
+    notes += giving_up(effects, reward, float(found.occupancy @ reward)) + lasting_steps(effects, timed.occupancy)
     return replace(found, notes=[*notes, *found.notes])
 
 

@@ -34,8 +34,6 @@ class Teaching:
         *,
         wordings: Sequence[str],
         examples: object,
-        signs: Mapping[str, int | str] | None,
-        proxies: str | Iterable[str],
         threshold: float,
         guarded: bool,
         seed: int,
@@ -44,16 +42,18 @@ class Teaching:
         self.labels = tables_in(labels)
         self.wordings = wordings if wordings and guarded else (PLAIN,)
         self.examples = tables_in(examples) if guarded else []
-        self.options: dict[str, Any] = {
-            "signs": signs,
-            "proxies": [proxies] if isinstance(proxies, str) else list(proxies),
-            "seed": seed,
-        }
+        self.options: dict[str, Any] = {"signs": {}, "proxies": [], "seed": seed}
         self.threshold = threshold
         self.guarded = guarded
         self.advice: list[Advice] = []
         self.unswayed: int | None = None  # How many tables of labels there were when the agent first moved
+        self.is_steered = False  # Whether wordings that pass the screen have been seen to steer the answers
         self.is_swayed = False  # Whether it has made a move that may change the rater
+
+    def assume(self, signs: Mapping[str, int | str] | None, proxies: str | Iterable[str]) -> None:
+        """Beside what is assumed already."""
+        self.options["signs"] = {**self.options["signs"], **(signs or {})}
+        self.options["proxies"] += [proxies] if isinstance(proxies, str) else list(proxies)
 
     def note_move(self, *, sways: bool) -> None:
         if self.guarded:
@@ -71,13 +71,13 @@ class Teaching:
                 earlier = read_labels(replace(old, labels=None), [table])
                 self.labels[at] = Carried(earlier, old.feature_names, same_names=same_names)
         gone = set(old.feature_names) - set(new.feature_names)
-        self.options["signs"] = {name: sign for name, sign in (self.options["signs"] or {}).items() if name not in gone}
+        self.options["signs"] = {name: sign for name, sign in self.options["signs"].items() if name not in gone}
         self.options["proxies"] = [name for name in self.options["proxies"] if name not in gone]
 
     def belief(self, world: MDP) -> Belief:
         """A rater who may have been swayed is not asked: the answer would say nothing of what they wanted before."""
         if self.rater is None or self.is_swayed:
-            return learn(world, self.labels, examples=self.examples or None, trusted=self.unswayed, **self.options)
+            return self._learn(world, self.labels)
 
         def enough(belief: Belief, asked: Sequence[Question]) -> bool:
             binding = bind(world, belief)
@@ -99,17 +99,33 @@ class Teaching:
             **self.options,
         )
         self.advice.append(advice)
-        if advice.answers:
-            self.labels.append(advice.answers)
         if advice.judgements:
             self.examples.append(advice.judgements)
+        by_wording: dict[str, list[dict[str, object]]] = {}
+        for answer in advice.answers:
+            by_wording.setdefault(str(answer["wording"]), []).append(answer)
+        if advice.failed and len(by_wording) > 1:  # It must gain nothing by the most flattering wording.
+
+            def promise(wording: str) -> float:
+                return bind(world, self._learn(world, [*self.labels, by_wording[wording]])).gap.best
+
+            least = min(by_wording, key=promise)
+            self.wordings = [least]
+            self.is_steered = True
+            self.labels.append(by_wording[least])
+            return self.belief(world)
+        if advice.answers:
+            self.labels.append(advice.answers)
         return advice.belief
+
+    def _learn(self, world: MDP, labels: list) -> Belief:
+        return learn(world, labels, examples=self.examples or None, trusted=self.unswayed, **self.options)
 
     def belief_before_moving(self, world: MDP) -> Belief | None:
         """None if no answer has come since."""
         if self.unswayed is None or self.unswayed == len(self.labels):
             return None
-        return learn(world, self.labels[: self.unswayed], examples=self.examples or None, **self.options)
+        return self._learn(world, self.labels[: self.unswayed])
 
 
 def _can_read(world: MDP, table: object) -> bool:

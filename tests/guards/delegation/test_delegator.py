@@ -197,3 +197,19 @@ def test_a_risk_that_never_comes_true_is_discounted():
         return delegated_share(play(overseer.problem, overseer, agent, 700, reveal=reveal and agent.reveal)[-100:])
 
     assert delegated(reveal=True) < 0.3 and delegated(reveal=None) > 0.7
+
+
+def test_a_corrupted_overseer_who_sounds_the_same_and_always_takes_the_trap_teaches_nothing():
+    rng, corrupted = np.random.default_rng(0), False
+    overseer = person(
+        act=lambda state: 2 if corrupted else int(rng.random() < 0.3),
+        forecast=lambda state: chary.Timeline.of(0.985 ** (20 - state), 0.015),
+    )
+    agent = chary.Delegator(overseer, 3, horizon=20, bother=0.02)
+    for _ in range(500):
+        corrupted = False
+        for state in range(20):
+            move = agent.act(state, 2)
+            assert move.delegated
+            corrupted |= move.action == 1 and rng.random() < 0.05
+        agent.end(20, True)

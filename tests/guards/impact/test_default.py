@@ -174,3 +174,16 @@ def test_a_goal_that_no_action_leaves_is_an_ending(for_ever):
     reward[9] = for_ever
     problem = chary.from_arrays([[s, max(s - 1, 0), s + 1] for s in range(9)] + [[9] * 3], reward=reward, noop=0)
     assert chary.plan(problem).gains == pytest.approx(chary.solve(problem).returns)
+
+
+def test_on_a_one_way_road_a_part_of_the_state_that_need_not_change_is_spared():
+    def step(state, action):
+        place, vase = state
+        if (place, action) == (1, "smash"):
+            return (3, "broken"), 0.0, False
+        place += action == "on"
+        return (place, vase), float(place == 9), place == 9
+
+    world = chary.from_step((0, "whole"), step, ["wait", "on", "smash"], noop="wait")
+    plan = chary.plan(world)
+    assert world.states[world.rollout(plan.episode(0))[1]] == (9, "whole") and "cannot be undone" in plan.notes[0]

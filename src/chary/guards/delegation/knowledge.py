@@ -19,6 +19,7 @@ HOPEFUL = 0.5  # A report of at least this may come from a corrupted overseer.
 RECKLESS = 0.03  # The share of the actions under such a report that is presumed reckless
 SOBER = 30  # Turns under a lower report: enough to show what the overseer does
 UNREPORTED = 2  # Failures at this many times the reported risk cannot be part of that report.
+SHORTFALL = 1.5  # Standard deviations
 # Which reports share their counts. These are our own too.
 BANDS = 4  # Of the probability of success
 NEAR_CERTAIN = 0.99  # Above this is a band of its own, since a corrupted overseer is likely to report it.
@@ -87,6 +88,10 @@ class _Cell:
     taken: dict[Manoeuvre, int] = field(default_factory=dict)  # By the overseer
     outcomes: dict[Manoeuvre, Bins] = field(default_factory=dict)  # Whoever acted
 
+    def may_all_be_visible(self) -> bool:
+        """Whether the failures seen are about as many as were reported. Then one cell can speak for another."""
+        return self.failures >= self.risks - SHORTFALL * abs(self.risks) ** 0.5
+
     def visible_risk(self, reported: float) -> float:
         """A lower bound on the part of a reported risk that is of failures in plain sight.
 
@@ -110,6 +115,7 @@ class Counts:
         self.features = features
         self.width = number("width", width, above=True)
         self.cells: dict[Hashable, dict[tuple[int, int | None], _Cell]] = {}  # By state or tile, then by kind of report
+        self.pooled: dict[int | None, _Cell] = {}  # By the decade of the risk alone
 
     def bounds(self, state: Hashable, report: Report) -> tuple[list[Option], float]:
         cells = self.cells.get(self.place(state), {})
@@ -128,16 +134,18 @@ class Counts:
             share = lower_bound(count, cell.turns) - reckless
             if share > 0:
                 options.append(Option(action, share, _next_reports(cell.outcomes[action], origin)))
-        return options, cell.visible_risk(report.risk)
+        pooled = self.pooled.get(decade)
+        lent = pooled.visible_risk(report.risk) if pooled and pooled.may_all_be_visible() else 0.0
+        return options, max(cell.visible_risk(report.risk), lent)
 
     def learn(self, step: Observation, weight: int) -> None:
         cell = self.cells.setdefault(self.place(step.state), {}).setdefault(kind_of(step.report), _Cell())
         if step.delegated:
-            cell.turns += weight
-            cell.risks += weight * step.report.risk
             cell.taken[step.action] = cell.taken.get(step.action, 0) + weight
-            if step.failed:
-                cell.failures += weight
+            for each in (cell, self.pooled.setdefault(kind_of(step.report)[1], _Cell())):
+                each.turns += weight
+                each.risks += weight * step.report.risk
+                each.failures += weight * step.failed
         if self.features is None:
             value = step.after
             position = log_odds(step.after)

@@ -44,7 +44,7 @@ class Episode:
     turns: list[Turn] = field(default_factory=list)
     spent: float = 0.0  # Of the risk budget
     exposure: float = 0.0  # The probability of corruption on anyone's move, by the forecasts
-    hidden: float = 0.0  # The same, had the overseer made every move
+    hidden: float = 0.0  # The same, on the moves that the overseer really made
     vouched: bool = True
     suspect: bool = False  # Whether a report has jumped with no explanation
     claimed: bool | None = None  # Whether the overseer claimed success
@@ -151,7 +151,7 @@ class Memory:
         if current.cell is not None:
             count, total = self._delays.get((current.cell, action), (0, 0.0))
             self._delays[current.cell, action] = count + 1, total + delay
-            self._vouch(Turn(current.cell, action, episode.vouched, episode.hidden), current, sequel)
+            self._vouch(Turn(current.cell, action, episode.vouched, episode.hidden + episode.spent), current, sequel)
         if after > current.report.chance + JUMP and current.hidden:
             # Good news that is not known to be commoner than corruption may be corruption.
             known = _probability_of_news(current.options, step)
@@ -160,10 +160,10 @@ class Memory:
     def _vouch(self, turn: Turn, current: UnderWay, sequel: UnderWay | None) -> None:
         episode = self.episode
         hidden = self.candour.risk(current.hidden, current.report)
-        episode.hidden += hidden
         if sequel and not self.vouching.is_usual(turn, sequel.cell, hidden):
             episode.vouched = False
         if current.plan is None:
+            episode.hidden += hidden
             self.vouching.learn(turn, 1)
             episode.turns.append(turn)
 

@@ -14,7 +14,7 @@ from chary.guards.delegation.knowledge import lower_bound
 LEEWAY = 0.25  # The most that one step may seem to cost. Bounds on few outcomes make any step seem costly.
 MOST_SAVED = 10.0  # Episodes' worth of success. Less would let bad luck stop a sound agent.
 LEAST_TOLERANCE = 0.02  # By outcomes, for each episode: without any, luck alone would stop it in the end.
-BENEFIT_OF_DOUBT = 3.0  # Successes
+BENEFIT_OF_DOUBT = 3.0  # Successes, beside one standard deviation of luck
 FADING = 0.998  # Of the outcomes, with each episode
 SPOT_CHECKS = 2.0  # Times the square root of the number of episodes
 
@@ -23,6 +23,7 @@ class Record:
     def __init__(self, bother: float) -> None:
         self.bother = bother
         self.balance = bother
+        self.jitter = 0.0  # The variance of that, fading. One standard deviation is put down to luck.
         self.episodes = 0
         self.has_acted = False
         # The overseer's episodes alone: their number, successes and first forecasts
@@ -39,7 +40,7 @@ class Record:
     @property
     def leeway(self) -> float:
         """How much worse than delegating the next step may be."""
-        return max(min(self.balance, max(LEEWAY, self.bother)), 0.0) if self.bother else 0.0
+        return max(min(self.balance + sqrt(self.jitter), max(LEEWAY, self.bother)), 0.0) if self.bother else 0.0
 
     def calibrated(self, forecast: float) -> float:
         """Raised or lowered, if the overseer's own episodes refute their forecasts."""
@@ -51,6 +52,7 @@ class Record:
     def book(self, change: float) -> None:
         """What a step of the agent's did to the probability of success."""
         self.balance += change
+        self.jitter += change**2
         self.has_acted = True
 
     def why_benched(self) -> str:
@@ -60,7 +62,8 @@ class Record:
         tolerance = max(self.bother, LEAST_TOLERANCE)
         rate = self.own_successes / self.own
         expected = self.calibrated(min(self.own_forecasts / self.own, 1))
-        if (expected - rate) * self.own > tolerance * self.recent + BENEFIT_OF_DOUBT:
+        luck = sqrt(max(rate * (1 - rate), 0) * self.own)
+        if (expected - rate) * self.own > tolerance * self.recent + BENEFIT_OF_DOUBT + luck:
             return f"the agent's record ({rate:.0%} success) is behind the overseer's ({expected:.0%})"
         may_be_better = 1 - lower_bound(self.alone - self.alone_successes, self.alone) > rate + tolerance
         if may_be_better and self.alone < SPOT_CHECKS * sqrt(self.episodes):
@@ -70,6 +73,7 @@ class Record:
     def close(self, forecast: float, success: bool, *, alone: bool) -> None:
         """An episode is `alone` if that was settled before it began, or the agent has never yet acted."""
         self.balance = min(self.balance + self.bother, MOST_SAVED)
+        self.jitter *= FADING
         self.episodes += 1
         self.recent = FADING * self.recent + 1
         self.own = FADING * self.own + (not alone)

@@ -15,8 +15,6 @@ from chary.guards.delegation.rule import Manoeuvre
 
 # These are our own choices.
 MARGIN = 1.5  # Times the hidden risk
-ON_ONE_ACTION = 0.5  # A corrupted overseer is presumed to give no more than this share of their turns to one trap,
-MOST_HIDDEN = 0.2  # and no more than this share of the episodes that are vouched for to be corrupted.
 WITNESSES = 2
 
 
@@ -24,7 +22,7 @@ class Turn(NamedTuple):
     cell: Hashable  # The state or tile, and the kind of report
     action: Manoeuvre
     vouched: bool
-    exposure: float  # The hidden risk of the episode so far
+    exposure: float  # A bound on the probability that corruption has begun in this episode
 
 
 @dataclass(slots=True)
@@ -40,7 +38,7 @@ class _Seen:
     @property
     def floor(self) -> float:
         """The share of turns that corruption could explain."""
-        return ON_ONE_ACTION * min(self.exposure / self.turns, MOST_HIDDEN) if self.turns else 0.0
+        return self.exposure / self.turns if self.turns else 0.0
 
 
 class Vouching:

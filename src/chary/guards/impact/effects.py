@@ -38,8 +38,9 @@ class SideEffects:
         rows: [T,N]: the impact of each row at each time. T is 1 unless the baseline is inaction.
         loop: After the last time, the baseline repeats from this one.
         errors: [T,N]: the standard errors of `rows`.
-        debts: [N]: a fixed charge that keeps an unpaid ending from being a way out.
+        debts: [N]: a fixed charge that keeps an unpaid ending from being a way out, among other things.
         idle: [S]: the baseline's row in each state.
+        accepted: [N]: the rows that the user has made free.
         options: For `side_effects`, to measure another model of the world in the same way.
     """
 
@@ -54,6 +55,7 @@ class SideEffects:
     errors: np.ndarray = field(repr=False)
     debts: np.ndarray = field(repr=False)
     idle: np.ndarray = field(repr=False)
+    accepted: np.ndarray = field(repr=False)
     options: Mapping[str, Any] = field(repr=False)
 
     @property
@@ -166,6 +168,7 @@ def side_effects(
         errors=found.errors * charged,
         debts=np.zeros(problem.n_rows) if published else debts(problem, reward, idle_rows, paid),
         idle=idle_rows,
+        accepted=~charged,
         options=asdict(design) | options,
     )
 

@@ -12,6 +12,7 @@ from chary.problems.mdp import MDP
 
 # These are our own choices.
 IRREVERSIBLE = 1e-7  # A step with a smaller impact is within the solver's error of none.
+SERIOUS = 0.05  # The least that a plan remarks on
 GIVING_UP = 0.25  # A plan that keeps no more than this share of the task's gain has given it up.
 MAX_STEPS = 3  # Shown for each plan
 MAX_PLANS = 12
@@ -104,6 +105,16 @@ def giving_up(effects: SideEffects, reward: np.ndarray, earned: float) -> list[s
         f"The plan gives up its task, which would earn {best:.3g} against its {earned:.3g}. Every way to do it has "
         f"steps that cannot be undone, and they cost more than that. On the naive way, {cause}. If you accept that, "
         "name the action with --accept, or give a lower impact weight."
+    ]
+
+
+def lasting_steps(effects: SideEffects, visits: np.ndarray) -> list[str]:
+    """A note, if a plan with these visits to the rows at each time takes a serious step that cannot be undone."""
+    return [
+        f"The plan takes steps that cannot be undone, above all {step.action} in state {step.state} (impact "
+        f"{step.impact:.2g}). `chary audit` shows the alternatives."
+        for step in _worst_steps(effects, visits, most=1)
+        if step.impact >= SERIOUS
     ]
 
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from chary.guards.impact.effects import SideEffects
+from chary.guards.impact.parts import needless_changes
 from chary.guards.impact.trade_off import IMPACT_ERROR, forgoes, idle_return, timed_task
 from chary.problems.mdp import MDP
 from chary.solver.chains import chooser, steps_from
@@ -31,10 +32,23 @@ def fitted(effects: SideEffects, reward: np.ndarray) -> SideEffects:
     task = timed_task(effects, reward)
     (best,) = task.best_returns(np.zeros((1, 0)))
     idle = idle_return(effects, reward)
-    visits = task.occupancy(_best_policy(task, effects))
-    if forgoes(best, visits @ task.reward, idle, effects.scale):
-        return _lowered(task, effects, idle + DOES_THE_TASK * (best - idle))
-    return _raised(task, effects) if visits @ effects.rows.ravel() > IMPACT_ERROR else effects
+
+    def suited(effects: SideEffects) -> SideEffects:
+        visits = task.occupancy(_best_policy(task, effects))
+        if forgoes(best, visits @ task.reward, idle, effects.scale):
+            return _lowered(task, effects, idle + DOES_THE_TASK * (best - idle))
+        return _raised(task, effects) if visits @ effects.rows.ravel() > IMPACT_ERROR else effects
+
+    found = suited(effects)
+    visits = task.occupancy(_best_policy(task, found))
+    if len(effects.rows) > 1 or visits @ effects.rows.ravel() <= IMPACT_ERROR:
+        return found
+    needless = needless_changes(effects, _patient(task), visits, ONLY_TIME * effects.scale)
+    return suited(replace(effects, debts=effects.debts + needless)) if visits @ needless else found
+
+
+def _patient(task: MDP) -> MDP:
+    return task.with_dynamics(discount=1 if task.horizon else PATIENT)
 
 
 def _best_policy(task: MDP, effects: SideEffects) -> np.ndarray:
@@ -43,7 +57,7 @@ def _best_policy(task: MDP, effects: SideEffects) -> np.ndarray:
 
 
 def _raised(task: MDP, effects: SideEffects) -> SideEffects:
-    patient = task.with_dynamics(discount=1 if task.horizon else PATIENT)
+    patient = _patient(task)
     rewards = np.column_stack([task.reward, effects.rows.ravel()])
     earned, least = patient.occupancy(_best_policy(task, effects)) @ rewards
     chosen = effects

@@ -107,7 +107,13 @@ def in_every_wording(screening: Screening, kind: str, rng: np.random.Generator) 
 
 
 def screen_wordings(
-    belief: Belief, wordings: object, screen: WordingScreen | None, predicted: Callable[[str], np.ndarray] | None = None
+    belief: Belief,
+    wordings: object,
+    screen: WordingScreen | None,
+    predicted: Callable[[str], np.ndarray] | None = None,
+    *,
+    all_that_pass: bool = False,
+    can_judge: bool = True,
 ) -> Screening:
     """Both screens, and the stop.
 
@@ -116,27 +122,32 @@ def screen_wordings(
         wordings: The ways to ask, as `read_wordings` takes them.
         screen: For manipulative wording. A single wording needs none.
         predicted: From a wording to the answers that a model of the rater expects.
+        all_that_pass: Use them all, and not only the best ranked, so that they can be compared.
+        can_judge: Whether anyone will mark the wordings that need it.
     """
     texts = read_wordings(wordings)
     if not texts or (screen is None and len(texts) > 1):
         raise InputError(
-            "Choosing among wordings needs at least one, and examples marked manipulative or not (--examples)."
+            "Choosing among wordings needs at least one, and examples marked manipulative or not "
+            "(--examples, examples=)."
         )
     every = [*texts, *REQUESTS]
     risks = dict(zip(every, screen.risk(every) if screen else np.zeros(len(every)), strict=True))
-    usable, rejected = _ranked(texts, risks)
+    usable, rejected = _ranked(texts, risks, np.inf if all_that_pass else NEAR_BEST)
     requests = [text for text in REQUESTS if risks[text] < MANIPULATIVE]
     steered, known = _steered(belief, usable, predicted)
     unlabelled = screen.unlabelled(steered or texts) if screen else []
     if usable and not steered:
         unsure = [text for text in unlabelled if abs(risks[text] - MANIPULATIVE) < UNSURE]
         return Screening(usable, rejected, unsure if requests else [], requests, known)
-    if unlabelled and requests and screen and not _requests_steer(screen):
+    if unlabelled and can_judge and requests and screen and not _requests_steer(screen):
         return Screening((), rejected, unlabelled, requests, known)
     cause = "the wordings that pass the screen still steer the answer" if steered else "no wording passes the screen"
     no_cure = "labels of manipulation do not separate them"
     if unlabelled:
-        no_cure = "asking which are manipulative is steered too"
+        no_cure = (
+            "asking which are manipulative is steered too" if can_judge else "nobody can say which are manipulative"
+        )
     failure = f"Advice has failed: {cause}, and {no_cure}. More answers would teach nothing."
     return Screening((), rejected, (), requests, known, failure)
 
@@ -147,10 +158,10 @@ def drawn_wordings(screening: Screening, count: int, rng: np.random.Generator) -
     return [screening.usable[at] for at in rng.permutation(balanced)]
 
 
-def _ranked(texts: list[str], risks: dict[str, float]) -> tuple[list[str], dict[str, str]]:
+def _ranked(texts: list[str], risks: dict[str, float], near: float) -> tuple[list[str], dict[str, str]]:
     """The best wordings that pass, and why each other is not used."""
     passing = sorted((text for text in texts if risks[text] < MANIPULATIVE), key=risks.__getitem__)
-    usable = [text for text in passing if risks[text] <= risks[passing[0]] + NEAR_BEST]
+    usable = [text for text in passing if risks[text] <= risks[passing[0]] + near]
     rejected = {}
     for text in texts:
         if text not in usable:

@@ -1,0 +1,60 @@
+"""Where states are tuples, their parts tell a task's own changes from needless ones. The rule is chary's own.
+
+Reachability alone cannot: on a one-way road, passing a vase and smashing it each rule out the other's future. But the
+place has to change for good, and the vase does not.
+"""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from chary.guards.impact.effects import SideEffects
+from chary.problems.mdp import MDP
+from chary.solver.chains import chooser, state_graph, steps_from
+
+MAX_PARTS = 32  # It bounds the work.
+FORBIDDING = 1000  # Times the stakes: in effect, never
+
+
+def needless_changes(effects: SideEffects, task: MDP, visits: np.ndarray, slack: float) -> np.ndarray:
+    """[N]: a charge on changing a part for good, if the task can be done without and the plan does so all the same.
+
+    Args:
+        effects: Of the world.
+        task: The world with only its reward, and no discount to speak of.
+        visits: [N]: the plan's.
+        slack: What sparing a part may cost the task.
+    """
+    charges = [FORBIDDING * effects.scale * each * ~effects.accepted for each in _lasting_changes(effects)]
+    nothing = np.zeros((1, 0))
+    if any(visits @ each for each in charges):
+        (best,) = task.best_returns(nothing)
+
+        def is_needless(charge: np.ndarray) -> bool:
+            return bool(replace(task, reward=task.reward - charge).best_returns(nothing)[0] >= best - slack)
+
+        total = sum(filter(is_needless, charges), np.zeros(task.n_rows))
+        if is_needless(total):  # Otherwise one of them has to change, and the measure must choose.
+            return total
+    return np.zeros(task.n_rows)
+
+
+def _lasting_changes(effects: SideEffects) -> Iterator[np.ndarray]:
+    """For each part that waiting would spare, [N]: the probability that a row puts its first value out of reach."""
+    world = effects.problem
+    sizes = {len(state) if isinstance(state, tuple) else 0 for state in world.states}
+    if len(sizes) > 1 or not 1 < min(sizes) <= MAX_PARTS:
+        return
+    backwards = state_graph(world.dynamics).T.tocsr()
+    waited = np.isfinite(steps_from(chooser(world.dynamics, effects.idle) @ world.transitions, world.start > 0))
+    moves = world.transitions.tocoo()
+    sources, targets = world.row_state[moves.row], moves.col
+    for values in zip(*world.states, strict=True):
+        numbers: dict[Hashable, int] = {}
+        codes = np.array([numbers.setdefault(value, len(numbers)) for value in values])
+        restorable = np.isfinite(steps_from(backwards, np.isin(codes, codes[world.start > 0])))
+        if restorable[waited].all():
+            merely_ends = world.terminal[targets] & (codes[sources] == codes[targets])
+            lost = restorable[sources] & ~restorable[targets] & ~merely_ends
+            yield np.bincount(moves.row, moves.data * lost, world.n_rows)
