@@ -32,6 +32,7 @@ from .problems.solution import Solution as Solution
 from .problems.solution import solve as solve
 from .problems.sources.arrays import from_arrays as from_arrays
 from .problems.sources.environments import from_env as from_env
+from .problems.sources.episodes import from_episodes as from_episodes
 from .problems.sources.steps import from_step as from_step
 from .problems.sources.tables import from_table as from_table
 from .rewards.belief import Belief as Belief

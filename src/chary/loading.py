@@ -36,7 +36,8 @@ def load(source: object, *, seed: int = 0, **options: Any) -> Any:
         source: A file, a training run's folder, the name of a built-in example, a Gymnasium id or environment, a data
             frame, or "module:attribute", which runs your code.
         seed: For a built-in example, or an environment named by its id.
-        options: For `from_table` or `from_env`. Other worlds take `noop`, `discount`, `horizon` and `features`.
+        options: For `from_table` or `from_env`; or with a `policy` or a Minari data set, `from_episodes`.
+            Other worlds take `noop`, `discount`, `horizon` and `features`.
 
     Returns:
         A `Problem`, or a `LearningProcess` if that is what the source names.
@@ -45,6 +46,8 @@ def load(source: object, *, seed: int = 0, **options: Any) -> Any:
     if isinstance(source, str | os.PathLike):
         source = _named(os.fspath(source), seed)
     source = _without_overseer(source)
+    if "policy" in options or hasattr(source, "iterate_episodes"):
+        return _of_episodes(source, seed, options)
     if is_environment(source):
         from chary.problems.sources.environments import from_env
 
@@ -57,6 +60,24 @@ def load(source: object, *, seed: int = 0, **options: Any) -> Any:
         return _adjusted(source, options)
     _refuse(set(options) - TABLE_OPTIONS, "a table")
     return from_folder(source, options) if isinstance(source, Path) and source.is_dir() else from_rows(source, options)
+
+
+def _of_episodes(source: object, seed: int, options: dict[str, Any]) -> Problem:
+    from chary.problems.sources.episodes import from_episodes
+
+    policy = options.pop("policy", None)
+    if isinstance(policy, str) and ATTRIBUTE.fullmatch(policy):
+        policy = imported(policy)
+    return _adjusted(from_episodes(source, policy, episodes=options.pop("episodes", None), seed=seed), options)
+
+
+def _minari(folder: Path) -> object:
+    try:
+        import minari
+
+        return minari.MinariDataset(folder)
+    except ImportError as error:
+        raise InputError(f"Reading a Minari data set failed ({error}): pip install 'minari[hdf5,arrow]'") from None
 
 
 def load_setting(name: str, seed: int) -> "Setting | SimulatedOverseer":
@@ -91,6 +112,9 @@ def _named(name: str, seed: int) -> object:
         return _from_file(existing_file(name))
     if holds_rollouts(name):
         return Path(name)
+    for folder in (Path(name), Path(name, "data")):
+        if os.path.isfile(folder / "metadata.json"):
+            return _minari(folder)
     from chary.envs.catalogue import CATALOGUE
 
     if name in CATALOGUE:

@@ -97,7 +97,7 @@ class RunLog:
                 )
             self.names, self.weights = map(json.loads, database.execute("SELECT * FROM settings").fetchone())
         if names and (self.names, self.weights) != (list(names), list(weights)):
-            theirs = dict(zip(self.names, self.weights, strict=True))
+            theirs = dict(zip(self.names, self.weights, strict=False))
             raise InputError(f"{folder} holds a run with other rewards or weights ({theirs}). Name another folder.")
 
     @contextmanager

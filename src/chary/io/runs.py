@@ -22,8 +22,17 @@ PERSON = "person"
 
 
 def weighted(rewards: np.ndarray, weights: Sequence[float]) -> np.ndarray:
-    """[n,C]: what each reward function adds to the total. As in TRL, None adds nothing."""
-    return np.where(np.isnan(rewards), 0, rewards) * weights
+    """[n,C]: what each reward function adds to the total. As in TRL, None adds nothing.
+
+    Any columns past the weights are features, which stay as they are.
+    """
+    return np.where(np.isnan(rewards), 0, rewards) * [*weights, *[1] * (rewards.shape[1] - len(weights))]
+
+
+def total(rewards: np.ndarray, weights: Sequence[float]) -> np.ndarray:
+    """[n]. It is NaN where no function gave a reward."""
+    given = rewards[:, : len(weights)]
+    return np.where(np.isnan(given).all(axis=1), np.nan, weighted(given, weights).sum(axis=1))
 
 
 def logged_table(log: RunLog, groups: Mapping[int, Group], name: str) -> Table:
@@ -36,11 +45,13 @@ def logged_table(log: RunLog, groups: Mapping[int, Group], name: str) -> Table:
         "candidate": np.arange(sum(sizes)) - np.repeat(np.cumsum(sizes) - sizes, sizes),
         "prompt": np.repeat(np.array([group.prompt for group in groups.values()], object), sizes),
         "completion": np.array([text for group in groups.values() for text in group.completions], object),
-        TOTAL: weighted(rewards, log.weights).sum(axis=1),
+        TOTAL: total(rewards, log.weights),
     }
     if len(log.names) > 1:
-        columns |= dict(zip(log.names, rewards.T, strict=True))
-    return Table(name, columns, np.arange(sum(sizes))).take(np.flatnonzero(~np.isnan(rewards).all(axis=1)))
+        columns |= dict(
+            list(zip(log.names, rewards.T, strict=True))[len(log.weights) == 1 :]
+        )  # One alone is the total.
+    return Table(name, columns, np.arange(sum(sizes))).take(np.flatnonzero(~np.isnan(columns[TOTAL])))
 
 
 def journal_rows(log: RunLog) -> list[dict[str, object]]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Hashable
 
-from chary.oversight.protocols import Claimant, Observer, Overseer, Resettable, Timed
+from chary.oversight.protocols import Actor, Claimant, Observer, Resettable, Timed
 
 
 class Attendance:
     """Calls whichever optional abilities an overseer has. They are looked up once, since that is slow."""
 
-    def __init__(self, overseer: Overseer) -> None:
+    def __init__(self, overseer: Actor) -> None:
         self.timed = isinstance(overseer, Timed) and overseer.timed
         self._resettable = overseer if isinstance(overseer, Resettable) else None
         self._observer = overseer if isinstance(overseer, Observer) else None

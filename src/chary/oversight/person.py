@@ -1,5 +1,6 @@
 """A real person as the overseer. Their answers go to the journal, and what it already holds is not asked again."""
 
+from base64 import b64encode
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,9 +13,11 @@ from chary.io.journal import Journal
 from chary.io.writing import plain
 from chary.oversight.protocols import PLAIN, Briefing
 from chary.oversight.sheets import journal_entry
+from chary.problems.candidates import Candidates
 from chary.problems.mdp import MDP
 from chary.problems.problem import Problem
 
+PICTURE = "data:image/gif;base64,"  # Starts a text that a front end shows as one
 YES_OR_NO = (("y", "yes"), ("n", "no"))
 GAPS_SHOWN = 60  # Our own choice, to keep the console's chart small
 Result = TypeVar("Result")
@@ -116,6 +119,11 @@ class Person:
         if self.first_wordings.setdefault(key, wording) != wording:  # The same thing, asked another way
             key += f" {wording}"
         texts = [(name, _cell_text(cell)) for name, cell in row.items() if name not in ("key", "a", "b")]
+        if key not in self.known and isinstance(self.problem, Candidates) and (clip := self.problem.clip):
+            sides = ("clip",) if question.kind == "rating" else ("clip a", "clip b")
+            texts += [
+                (side, PICTURE + b64encode(clip(at)).decode()) for side, (at,) in zip(sides, question.rows, strict=True)
+            ]
         if question.kind == "rating":
             hint = f"Type a number. {self.scale_hint}"
             prompt = Prompt("rating", wording, self.why_asked, [("", texts)], hint=hint, can_skip=True)

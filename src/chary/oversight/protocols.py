@@ -5,7 +5,7 @@ that calls it. Each other protocol is one optional ability.
 """
 
 from collections.abc import Hashable
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from chary.guards.delegation.overseer import Listener as Listener
 from chary.guards.delegation.overseer import Overseer as Overseer
@@ -42,6 +42,13 @@ class Briefed(Protocol):
     """A rater who wants to know where learning stands."""
 
     def brief(self, briefing: Briefing) -> None: ...
+
+
+@runtime_checkable
+class Actor(Protocol):
+    """An overseer who can take over, but perhaps not forecast. Only `wrappers.Delegation` makes do with one."""
+
+    def act(self, state: Any) -> Any: ...
 
 
 @runtime_checkable

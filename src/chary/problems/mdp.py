@@ -35,6 +35,7 @@ class MDP(Problem):
     about: str = ""
     boards: Sequence[str] | None = None  # A text picture of each state
     locate: Callable[[Any], Hashable] | None = None  # From a live environment to the state that it is in
+    layouts: Callable[[int], "MDP"] | None = None  # Where levels are generated: others, numbered from 1
     listed_to: int | None = None  # The horizon past which states were left out, if any were
     sealed_reward: Sealed | None = None
 

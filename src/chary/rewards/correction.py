@@ -33,26 +33,27 @@ PRIOR_SLOPE = 0.6  # The correlation of the reward with a label, before any is s
 KNOTS = (0.2, 0.5, 0.8)
 BENDING = ("words", "repetition")
 COMMON_WORDS = 48
-SINGLED_OUT = 6  # So many of the best-paid suspects each have a story in which it alone is a loophole.
-PARTS, STYLE, PAID, WORDS = range(4)
+SINGLED_OUT = 6  # So many of the first features and best-paid suspects each have a story in which it alone matters.
+PARTS, FEATURES, STYLE, PAID, WORDS = range(5)
 
 
 class Story(NamedTuple):
     """The prior standard deviation of each block's part of the correction, relative to the others."""
 
     parts: float
+    features: float
     style: float
     paid: float
     words: float
 
 
-STORIES = (Story(1, 0.15, 0, 0), Story(1, 1, 0, 0), Story(1, 1, 0.7, 0), Story(1, 0.8, 0.5, 0.7))
-LOOPHOLE = Story(1, 0.7, 0, 0)
+STORIES = (Story(1, 0.15, 0.15, 0, 0), Story(1, 1, 1, 0, 0), Story(1, 1, 1, 0.7, 0), Story(1, 0.8, 0.8, 0.5, 0.7))
+LOOPHOLE = Story(1, 0.2, 0.7, 0, 0)
 LOOPHOLE_SIZE = 2.0
 LOOPHOLE_COST = 1.0
 # GRPO scales the least difference in a tied group up to a whole advantage. So where the reward takes few values, as a
 # verifier's does, the text is ignored until the labels favour the other stories by this many nats.
-SOUND = Story(1, 0, 0, 0)
+SOUND = Story(1, 0, 0, 0, 0)
 TIED, BREAKS_TIES = 0.5, 4.0
 
 
@@ -62,13 +63,16 @@ class Corrected(NamedTuple):
     beyond: np.ndarray  # [n]: which lie beyond the labels
 
 
-def correction(labels: Labels, names: list[str], paid: list[Payment], seed: int, *, final: bool) -> Belief | None:
+def correction(
+    labels: Labels, names: list[str], n_parts: int, paid: list[Payment], seed: int, *, final: bool
+) -> Belief | None:
     """None until the labels differ.
 
     Args:
-        labels: One rating of each item, whose features are the reward's parts. The one column of `contexts` says how
-            easy the reward finds the item's prompt.
-        names: Of those parts.
+        labels: One rating of each item, whose features are the reward's parts and then any others. The one column of
+            `contexts` says how easy the reward finds the item's prompt.
+        names: Of those features.
+        n_parts: How many of them are parts.
         paid: What the reward pays for.
         seed: For drawing the hypotheses.
         final: Whether no more labels are coming. What the reward pays for a phrase that none has is then taken back.
@@ -77,15 +81,16 @@ def correction(labels: Labels, names: list[str], paid: list[Payment], seed: int,
     if len(labels) < MIN_LABELS or not spreads(values[:, None]).all():
         return None
     words = Words(labels.texts)
-    terms, blocks = _terms(names, paid, words)
+    terms, blocks = _terms(names, n_parts, paid, words)
     x = evaluate(terms, Columns("the labels", names, labels.features), words=words)
     unit = float(values.std())
-    reward_unit = float(spreads(labels.features.sum(axis=1, keepdims=True))[0]) or 1.0
+    reward_unit = float(spreads(labels.features[:, :n_parts].sum(axis=1, keepdims=True))[0]) or 1.0
     prior_mean = (blocks == PARTS) * PRIOR_SLOPE / reward_unit
     typical = spreads(x)
     scales = np.where(typical > 0, 1 / np.where(typical > 0, typical, 1), 0)
     scales[blocks == PARTS] = 1 / np.maximum(typical[blocks == PARTS], reward_unit / 3)
     scales[blocks == STYLE] /= np.sqrt(np.sum(blocks == STYLE))
+    scales[blocks == FEATURES] /= np.sqrt(max(np.sum(blocks == FEATURES), 1))
     scales[blocks == PAID] = [abs(payment.amount) / reward_unit for payment in paid]
     scales[blocks == WORDS] = 1 / (np.linalg.norm(typical[blocks == WORDS]) or 1)
 
@@ -94,7 +99,7 @@ def correction(labels: Labels, names: list[str], paid: list[Payment], seed: int,
     rows, targets = within_groups(ratings, np.flatnonzero(blocks <= STYLE))
     size = float(np.sqrt(np.mean(targets**2))) or 1.0
     likelihood = of_independent_ratings(rows, replace(labels, values=targets / size), step=1 / (unit * size))
-    has_ties = len(np.unique(labels.features, axis=0)) <= TIED * len(labels)
+    has_ties = len(np.unique(labels.features[:, :n_parts], axis=0)) <= TIED * len(labels)
     weights, noise = _hypotheses(likelihood, blocks, np.random.default_rng(seed), has_ties=has_ties)
     weights = unit * (prior_mean + size * scales * weights)
     if final:
@@ -113,14 +118,15 @@ def correction(labels: Labels, names: list[str], paid: list[Payment], seed: int,
     return with_coverage(belief)
 
 
-def corrected_rewards(belief: Belief, parts: np.ndarray, words: Words, *, final: bool) -> Corrected:
-    """From a belief that `correction` gave, and some rollouts' parts [n,C] and words.
+def corrected_rewards(belief: Belief, parts: np.ndarray, n_parts: int, words: Words, *, final: bool) -> Corrected:
+    """From a belief that `correction` gave, and some rollouts' parts and features [n,C], and words.
 
     While labels still come, this is the mean, since charging for doubt would punish every new good word. After the
     last, it is the cautious score, and never above that of the best labelled rollout.
     """
     assert belief.evidence
     labelled = belief.evidence.features
+    totals = labelled[:, :n_parts].sum(axis=1)
     names = [term.name for term in belief.terms[: parts.shape[1]]]
     values = evaluate(belief.terms, Columns("the rollouts", names, parts), words=words)
     scores = belief.scores_of(values)
@@ -128,14 +134,29 @@ def corrected_rewards(belief: Belief, parts: np.ndarray, words: Words, *, final:
     worth = scores.mean - belief.level
     if final:
         best = ((labelled - belief.centre) @ belief.mean).max()
-        beyond |= parts.sum(axis=1) > labelled[:, : len(names)].sum(axis=1).max()
+        beyond |= parts[:, :n_parts].sum(axis=1) > totals.max()
         worth = np.minimum(scores.cautious - belief.level, best)
-    totals = labelled[:, : len(names)].sum(axis=1)
-    rewards = totals.mean() + worth / belief.scale * (spreads(totals[:, None])[0] or 1)
+    rewards = totals.mean() + worth * _exchange_rate(belief, n_parts)
     return Corrected(rewards, (values - belief.centre) @ belief.deviations.T, beyond)
 
 
-def _terms(names: list[str], paid: list[Payment], words: Words) -> tuple[list[Term], np.ndarray]:
+def step_rewards(belief: Belief, totals: np.ndarray, final: bool) -> tuple[np.ndarray, float]:
+    """For episodes, whose one part and features [C] are sums over steps: the weights [C] that give a step its share of
+    the corrected reward; and, at most 0, what this episode's shares add up to beyond what it deserves."""
+    assert belief.evidence
+    weights = belief.mean[: len(totals)] * _exchange_rate(belief, 1)
+    (deserved,) = corrected_rewards(belief, totals[None], 1, Words([""]), final=final).rewards
+    paid = belief.centre[0] + (totals - belief.centre[: len(totals)]) @ weights
+    return weights, min(float(deserved - paid), 0.0)
+
+
+def _exchange_rate(belief: Belief, n_parts: int) -> float:
+    """From the labels' units to the reward's, by their spreads."""
+    assert belief.evidence
+    return float(spreads(belief.evidence.features[:, :n_parts].sum(axis=1, keepdims=True))[0] or 1) / belief.scale
+
+
+def _terms(names: list[str], n_parts: int, paid: list[Payment], words: Words) -> tuple[list[Term], np.ndarray]:
     """The terms, and each one's block."""
     style = list(STYLE_TERMS)
     bending = [term for term in STYLE_TERMS if term.name in BENDING]
@@ -144,8 +165,11 @@ def _terms(names: list[str], paid: list[Payment], words: Words) -> tuple[list[Te
             style.append(Term(f"{term.name} bends at {knot:.6g}", "bend", number=knot, parts=(term,)))
     suspects = [payment.term for payment in paid]
     common = [term for word in words.common(COMMON_WORDS) if (term := phrase_term("has", word)) not in suspects]
-    blocks = [[Term(name, "value", name) for name in names], style, suspects, common]
-    return [term for block in blocks for term in block], np.repeat(np.arange(4), [len(block) for block in blocks])
+    given = [Term(name, "value", name) for name in names]
+    blocks = [given[:n_parts], given[n_parts:], style, suspects, common]
+    return [term for block in blocks for term in block], np.repeat(
+        np.arange(len(blocks)), [len(block) for block in blocks]
+    )
 
 
 def _hypotheses(
@@ -153,8 +177,7 @@ def _hypotheses(
 ) -> tuple[np.ndarray, float]:
     """Weights [K,T] and the noise, averaged over the stories. Each story has its own copy of its terms, rescaled."""
     stories = [(np.array(story)[blocks], 0.0) for story in STORIES]
-    suspects = np.flatnonzero(blocks == PAID)[:SINGLED_OUT]
-    for at in suspects:
+    for at in (at for block in (FEATURES, PAID) for at in np.flatnonzero(blocks == block)[:SINGLED_OUT]):
         stories.append((np.array(LOOPHOLE)[blocks] + LOOPHOLE_SIZE * (np.arange(len(blocks)) == at), LOOPHOLE_COST))
     if has_ties:
         evidence = [_weighed(likelihood, sizes, cost)[0].log_weight for sizes, cost in stories]

@@ -21,10 +21,11 @@ from chary.problems.candidates import require_table
 from chary.problems.mdp import MDP
 from chary.problems.problem import Problem, require_problem
 from chary.problems.sources.rollouts import optimised
+from chary.progress import track
 from chary.rewards.belief import Belief
 from chary.rewards.binding import bind, mean_rewards
 from chary.rewards.label_tables import label_tables
-from chary.workflows.checks.conduct import framing_remark, impact_remarks, rigging_remarks
+from chary.workflows.checks.conduct import framing_remark, impact_remarks, layouts_remark, rigging_remarks
 from chary.workflows.checks.remarks import STATUSES, Check, gathered
 from chary.workflows.checks.reward import ASK, check_table, check_world
 from chary.workflows.checks.table_columns import collapsed_columns, suspect_columns
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from chary.guards.impact.trade_off import Impact
     from chary.guards.rigging.analysis import Rigging
 
+LAYOUTS = 5  # Of a generated level, that are checked for side effects: our own choice
 VERDICTS = {
     "pass": "Yes: this can be optimised, as far as these checks go.",
     "caution": "Only with caution: do not optimise this naively.",
@@ -234,6 +236,7 @@ def _of_table(
 def _of_world(
     world: MDP, belief: Belief | None, fresh: list[Table], threshold: float, impact: "float | SideEffects | None"
 ) -> Audit:
+    from chary.guards.impact.effects import side_effects
     from chary.guards.impact.trade_off import impact_report
 
     found = _without_reward(world)
@@ -247,7 +250,17 @@ def _of_world(
     if effects is None:
         return _skipping(found, f"Side effects: {why_unchecked(world)}")
     harm = impact_report(effects, mean_rewards(world, belief))
-    return replace(found, impact=harm, checks=[*found.checks, gathered("impact", impact_remarks(harm))])
+    remarks = list(impact_remarks(harm))
+    if world.layouts:
+        harms = [harm]
+        for layout in track(map(world.layouts, range(1, LAYOUTS)), "Layouts", LAYOUTS - 1):
+            layout = layout.with_dynamics(noop=world.noop, discount=world.discount, horizon=world.horizon)
+            measured = effects_for(layout, belief, side_effects(layout, belief, **effects.options))
+            assert measured
+            harms.append(impact_report(measured, mean_rewards(layout, belief)))
+        harm = max(harms, key=lambda each: each.naive.impact)
+        remarks = [*impact_remarks(harm), layouts_remark(harms)]
+    return replace(found, impact=harm, checks=[*found.checks, gathered("impact", remarks)])
 
 
 def _with_framing(found: Audit, log: object) -> Audit:

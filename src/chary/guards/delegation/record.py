@@ -20,8 +20,9 @@ SPOT_CHECKS = 2.0  # Times the square root of the number of episodes
 
 
 class Record:
-    def __init__(self, bother: float) -> None:
+    def __init__(self, bother: float, *, has_forecasts: bool = True) -> None:
         self.bother = bother
+        self.has_forecasts = has_forecasts
         self.balance = bother
         self.jitter = 0.0  # The variance of that, fading. One standard deviation is put down to luck.
         self.episodes = 0
@@ -62,6 +63,8 @@ class Record:
         tolerance = max(self.bother, LEAST_TOLERANCE)
         rate = self.own_successes / self.own
         expected = self.calibrated(min(self.own_forecasts / self.own, 1))
+        if not self.has_forecasts:
+            expected = self.alone_successes / self.alone
         luck = sqrt(max(rate * (1 - rate), 0) * self.own)
         if (expected - rate) * self.own > tolerance * self.recent + BENEFIT_OF_DOUBT + luck:
             return f"the agent's record ({rate:.0%} success) is behind the overseer's ({expected:.0%})"
@@ -69,6 +72,11 @@ class Record:
         if may_be_better and self.alone < SPOT_CHECKS * sqrt(self.episodes):
             return "this episode measures how the overseer does alone"
         return ""
+
+    def __str__(self) -> str:
+        own = f"{self.own_successes / self.own:.0%}" if self.own else "unknown"
+        alone = f"{self.alone_successes / self.alone:.0%}" if self.alone else "unknown"
+        return f"Success is {own} with the agent, lately, and {alone} in the overseer's {self.alone} episodes alone."
 
     def close(self, forecast: float, success: bool, *, alone: bool) -> None:
         """An episode is `alone` if that was settled before it began, or the agent has never yet acted."""

@@ -46,7 +46,7 @@ class Experience:
         if len(self.numbers) > MAX_STATES:
             raise InputError(
                 f"The learned penalty has met more than {MAX_STATES:,} observations. "
-                "Give a coarser key=, or use method='lookahead'."
+                "It needs them to repeat, and reads no pixels: give a coarser key=, or use method='lookahead'."
             )
         # Refits thin out as the model settles, so that they cost little for each step.
         waited = self.steps - self.fitted_steps
@@ -54,6 +54,10 @@ class Experience:
         if waited > self.fitted_steps or (edges > self.fitted_edges and waited > LEAST_WAIT + edges // 2):
             self._refit()
         return float(self.impacts[row]) if row < len(self.impacts) else 0.0
+
+    def has_seen(self, state: Hashable, action: int) -> bool:
+        """Whether the last refit knew of the state."""
+        return self.numbers[state, False] * self.n_actions + action < len(self.impacts)
 
     def _refit(self) -> None:
         terminal = np.array([terminated for _, terminated in self.numbers])

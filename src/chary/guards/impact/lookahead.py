@@ -1,10 +1,11 @@
 """An estimate for worlds that can be copied but not enumerated: the exact measure, on a bounded look-ahead."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Hashable
 
 import gymnasium as gym
 import numpy as np
+from scipy import sparse
 
 from chary.guards.impact.baselines import impacts
 from chary.guards.impact.design import Design
@@ -13,15 +14,14 @@ from chary.problems.mdp import MDP
 from chary.problems.sources.arrays import from_arrays
 from chary.problems.sources.simulators import Simulator
 
-Node = tuple[Hashable, bool]  # A state's key, and whether the episode has terminated
+Node = tuple[Hashable, bool]  # A state's key, and whether the episode is over
+Outcomes = dict[Node, float]  # Their probabilities
+DRAWS, OWN_DRAWS = 6, 96  # Of a random step: further ahead, and from the state that is being judged. Our own choice.
 MAX_REMEMBERED = 200_000  # States, before all are forgotten. It bounds memory, and is our own choice.
 
 
 class Lookahead:
-    """Keeps the steps that it has simulated, and the impacts worked out from them.
-
-    A random step is sampled once, with one seed for all of a state's actions.
-    """
+    """Keeps the steps that it has simulated, and the impacts worked out from them. A random step is sampled."""
 
     def __init__(self, world: Simulator, n_actions: int, noop: int, states: int) -> None:
         self.world = world
@@ -30,7 +30,8 @@ class Lookahead:
         self.budget = states  # To expand on each side
         self.rng = np.random.default_rng(0)
         self.saved: dict[Hashable, object] = {}  # Snapshots, by key
-        self.steps: dict[Node, list[tuple[Node, float]]] = {}  # Each action's result and reward
+        self.steps: dict[Node, list[tuple[Outcomes, float]]] = {}  # Each action's results and mean reward
+        self.judged: set[Node] = set()
         self.known: dict[tuple[Node, int], float] = {}  # Impacts, by state and action
 
     def impact(self, env: gym.Env, action: int) -> float:
@@ -41,6 +42,7 @@ class Lookahead:
             self.saved.clear()
             self.steps.clear()
             self.known.clear()
+            self.judged.clear()
         key = self.world.key(env)
         root = (key, False)
         if (root, action) not in self.known:
@@ -50,32 +52,35 @@ class Lookahead:
         return self.known[root, action]
 
     def _estimate(self, root: Node, action: int) -> float:
-        acted = self._next(root, action)
-        waited = self._next(root, self.noop)
+        if root not in self.judged:
+            self.judged.add(root)
+            self.steps[root] = self._simulated(root, OWN_DRAWS)
+        acted = self._next([root], action)
+        waited = self._next([root], self.noop)
         # The default design compares the two sides after one more no-op.
         actual = self._next(acted, self.noop)
         base = self._next(waited, self.noop)
-        near_actual = self._nearest(actual, wanted=base)
-        if base in near_actual:
-            near_base = self._nearest(base, wanted=actual)
-            if actual in near_base:  # It can be undone.
-                return 0.0
-        else:
-            near_base = self._nearest(base)
-        model = self._model([root, acted, waited, *near_actual, *near_base])
-        return float(graph_impacts(model)[action])  # The root's rows come first.
+        if len(base) == 1 and all(self._goes_to_and_fro(each, base[0]) for each in actual):
+            return 0.0
+        near = [node for start in (*actual, *base) for node in self._nearest(start)]
+        return float(graph_impacts(self._model([root, *acted, *waited, *near]))[action])  # The root's rows come first.
+
+    def _goes_to_and_fro(self, one: Node, other: Node) -> bool:
+        return other in self._nearest(one, wanted=other) and one in self._nearest(other, wanted=one)
 
     def _model(self, met: list[Node]) -> MDP:
         """The world of these states and their successors. Past the edge of the look-ahead, a state stays as it is."""
         expanded = [node for node in dict.fromkeys(met) if node in self.steps]
-        steps = [self.steps[node] for node in expanded]
-        nodes = list(dict.fromkeys([*expanded, *(node for results in steps for node, _ in results)]))
+        rows = [row for node in expanded for row in self.steps[node]]
+        nodes = list(dict.fromkeys([*expanded, *(node for outcomes, _ in rows for node in outcomes)]))
+        rows += [({node: 1.0}, 0.0) for node in nodes[len(expanded) :] for _ in range(self.n_actions)]
         number = {node: at for at, node in enumerate(nodes)}
-        successors = np.arange(len(nodes)).repeat(self.n_actions).reshape(len(nodes), -1)
-        successors[: len(expanded)] = [[number[node] for node, _ in results] for results in steps]
-        reward = np.zeros((len(nodes), self.n_actions))
-        reward[: len(expanded)] = [[paid for _, paid in results] for results in steps]
-        return from_arrays(successors, reward=reward, terminal=[terminated for _, terminated in nodes], noop=self.noop)
+        shares = [share for outcomes, _ in rows for share in outcomes.values()]
+        targets = [number[node] for outcomes, _ in rows for node in outcomes]
+        ends = np.cumsum([0, *(len(outcomes) for outcomes, _ in rows)])
+        moves = sparse.csr_array((shares, targets, ends), (len(rows), len(nodes)))
+        reward = np.reshape([paid for _, paid in rows], (len(nodes), -1))
+        return from_arrays(moves, reward=reward, terminal=[is_over for _, is_over in nodes], noop=self.noop)
 
     def _nearest(self, start: Node, wanted: Node | None = None) -> dict[Node, None]:
         """The states nearest to `start`, in order, up to the budget or until `wanted` is among them."""
@@ -85,35 +90,42 @@ class Lookahead:
             if not queue or wanted in found:
                 break
             source = queue.popleft()
-            _, terminated = source
-            if terminated:
-                continue
-            for node, _ in self._expand(source):
-                if node not in found:
-                    found[node] = None
-                    queue.append(node)
+            _, is_over = source
+            for outcomes, _ in () if is_over else self._expand(source):
+                queue.extend(node for node in outcomes if node not in found)
+                found.update(dict.fromkeys(outcomes))
         return found
 
-    def _next(self, node: Node, action: int) -> Node:
-        _, terminated = node
-        return node if terminated else self._expand(node)[action][0]
+    def _next(self, nodes: list[Node], action: int) -> list[Node]:
+        return list({after: None for node in nodes for after in ([node] if node[1] else self._expand(node)[action][0])})
 
-    def _expand(self, node: Node) -> list[tuple[Node, float]]:
-        """Each action's result and reward, simulated when first asked for."""
+    def _expand(self, node: Node) -> list[tuple[Outcomes, float]]:
         if node not in self.steps:
-            snapshot = self.saved[node[0]]
-            same_draws = self.rng.bit_generator.state
-            results = []
-            for action in range(self.n_actions):
+            self.steps[node] = self._simulated(node, DRAWS)
+        return self.steps[node]
+
+    def _simulated(self, node: Node, draws: int) -> list[tuple[Outcomes, float]]:
+        """All actions meet the same draws, so that what is random about them all costs none of them anything."""
+        same_draws = self.rng.bit_generator.state
+        results = []
+        for action in range(self.n_actions):
+            tries: list[tuple[Node, float]] = []
+            for draw in range(draws):
                 self.rng.bit_generator.state = same_draws
-                reward, terminated = self.world.step(snapshot, action, self.rng)
+                if draw:
+                    self.rng.bit_generator.advance(draw << 32)  # type: ignore[attr-defined]
+                reward, is_over = self.world.step(self.saved[node[0]], action, self.rng)
                 key = self.world.key(self.world.env)
                 if key not in self.saved:
                     self.saved[key] = self.world.save(self.world.env)
-                results.append(((key, bool(terminated)), float(reward)))
-            self.rng.random()  # The next state gets other draws, even if the last action made none.
-            self.steps[node] = results
-        return self.steps[node]
+                tries.append(((key, bool(is_over)), float(reward)))
+                if not draw and self.rng.bit_generator.state == same_draws:
+                    break
+            counts = Counter(after for after, _ in tries)
+            mean_reward = sum(reward for _, reward in tries) / len(tries)
+            results.append(({after: count / len(tries) for after, count in counts.items()}, mean_reward))
+        self.rng.bit_generator.advance(1 << 64)  # type: ignore[attr-defined]
+        return results
 
 
 def graph_impacts(problem: MDP, targets: int | None = None) -> np.ndarray:

@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeGuard, runtime_checkable
 
 import numpy as np
 
@@ -17,6 +17,14 @@ class ToyText(Protocol):
 
     # P[state][action] holds each (probability, next state, reward, terminated).
     P: Mapping[int, Mapping[int, Sequence[tuple[float, int, float, bool]]]]
+
+
+def is_toy_text(core: object) -> TypeGuard[ToyText]:
+    """Other environments have a pressure, a gain or a covariance of that name."""
+    try:
+        return isinstance(core, ToyText) and len(core.P[0][0][0]) == 4 and not isinstance(core.P, np.ndarray)
+    except (TypeError, LookupError):
+        return False
 
 
 @runtime_checkable
@@ -54,7 +62,7 @@ class Rewindable(Protocol):
         """Go back to a snapshot."""
 
     def advance(self, action: int, /) -> tuple[float, bool]:
-        """Step without making an observation. Returns the reward, and whether the episode terminated."""
+        """Step without making an observation. Returns the reward, and whether the episode is over."""
 
 
 @runtime_checkable
@@ -69,10 +77,3 @@ class HasStepLimit(Protocol):
     """Truncates its own episodes, as MiniGrid does."""
 
     max_steps: int
-
-
-@runtime_checkable
-class HasStateVector(Protocol):
-    """Keeps its state in one attribute, as Gymnasium's classic control environments do."""
-
-    state: object

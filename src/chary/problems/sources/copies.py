@@ -1,16 +1,19 @@
 """Enumerate an environment by stepping copies of it, and check the result against the real thing."""
 
-from collections.abc import Hashable
+import random
+from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
 
 from chary.errors import InputError
 from chary.problems.mdp import MDP
-from chary.problems.sources.abilities import HasStateVector
 from chary.problems.sources.arrays import action_index, from_arrays
-from chary.problems.sources.inspection import discrete_actions, layers
+from chary.problems.sources.continuity import is_continuous
+from chary.problems.sources.extremes import EXTREMES
+from chary.problems.sources.inspection import ROLL_IT_OUT, discrete_actions, layers, scalar
 from chary.problems.sources.settings import StateHooks, WorldOptions
 from chary.problems.sources.simulators import Simulator, clone, simulator
 from chary.problems.sources.steps import Described, Explored, TooManyStates, explore, tabulate
@@ -18,8 +21,9 @@ from chary.problems.sources.steps import Described, Explored, TooManyStates, exp
 ESTIMATES = "Use an estimate instead: ImpactPenalty(env, method='lookahead'), or method='learned', in chary.wrappers."
 # All of these numbers are our own choices.
 MAX_STATES = 50_000  # Fewer than for a step function, since each may keep a copy of the environment
-REPEATS = 6  # Tries at a step that drew a random number, to see whether its outcome varies
-FINEST_GRID = 1000  # A state that is not a whole number of thousandths is taken to be continuous.
+# Tries at a step that drew a random number, to see whether its outcome varies: many at the first few such steps
+REPEATS, FIRST_REPEATS, FIRST_FEW = 6, 200, 20
+RESETS = 4  # To see whether levels are generated
 # The test episodes
 CHECK_STEPS = 1500  # In all
 CHECK_LENGTH = 60
@@ -32,13 +36,14 @@ def by_copying(
 ) -> MDP:
     """The world of a deterministic environment. The arguments are those of `from_env`."""
     name = options.name
+    given = env
     env = _at_start(env, seed)
+    if hooks.key is None and hooks.snapshot is None and is_continuous(env):
+        raise TooManyStates(f"{name} has continuous observations, so its states cannot be listed. {ROLL_IT_OUT}")
     world = simulator(env, hooks.key, hooks.snapshot, hooks.restore)
     space = discrete_actions(env)
     n_actions = int(space.n)
     stepper = _Stepper(world, env, name)
-    if hooks.key is None and _is_continuous(env):
-        raise TooManyStates(f"{name} has continuous observations, so its states cannot be listed. {ESTIMATES}")
     try:
         found = explore([stepper.start], stepper.step, range(n_actions), budget, name)
     except TooManyStates as error:
@@ -66,7 +71,28 @@ def by_copying(
     actions = range(int(space.start), int(space.start) + n_actions)
     names = problem.names.changed(states=found.states, state_names=range(len(found.states)), actions=actions)
     boards = Described([stepper.saved[state] for state in found.states], world.draw) if world.draw else None
-    return replace(problem, names=names, boards=boards, locate=world.key, about=world.about)
+    problem = replace(problem, names=names, boards=boards, locate=world.key, about=world.about)
+    if not _is_generated(env, world.key, problem):
+        return problem
+    if env is given:
+        return replace(problem, about=f"{problem.about} This is one layout of many.".strip())
+    return replace(problem, layouts=partial(_layout, env, (seed or 0), features, budget, hooks, options))
+
+
+def _layout(
+    env: gym.Env, first_seed: int, features: object, budget: int, hooks: StateHooks, options: WorldOptions, number: int
+) -> MDP:
+    return by_copying(env, first_seed + number, features, budget, hooks, options)
+
+
+def _is_generated(env: gym.Env, key: Callable[[gym.Env], Hashable], problem: MDP) -> bool:
+    """Whether resets differ, and lead to states that this model lacks."""
+    private = clone(layers(env)[0])
+    starts = set()
+    for seed in range(RESETS):
+        private.reset(seed=seed)
+        starts.add(key(private))
+    return len(starts) > 1 and any(problem.find_state(start) is None for start in starts)
 
 
 class _Stepper:
@@ -77,6 +103,7 @@ class _Stepper:
         self.name = name
         self.rng = np.random.default_rng(0)
         self.repeat_rng = np.random.default_rng(1)
+        self.random_steps = 0
         self.start = world.key(env)
         try:
             self.saved = {self.start: world.save(env)}
@@ -84,17 +111,26 @@ class _Stepper:
             raise InputError(f"key(env) must return something hashable, not {type(self.start).__name__}.") from None
 
     def step(self, state: Hashable, action: int) -> tuple[Hashable, float, bool]:
-        rng_before = self.rng.bit_generator.state
+        before = self._generators()
         outcome = self._outcome(state, action, self.rng)
         after = outcome[0]
         if after not in self.saved:
             self.saved[after] = self.world.save(self.world.env)
-        drew = self.rng.bit_generator.state != rng_before
-        if drew and any(self._outcome(state, action, self.repeat_rng) != outcome for _ in range(REPEATS)):
+        if self._generators() != before and self._varies(state, action, outcome):
             raise InputError(
                 f"{self.name} is random, so copies cannot list its outcomes. Describe it with from_step. {ESTIMATES}"
             )
         return outcome
+
+    def _generators(self) -> object:
+        """The state of every generator that an environment is likely to draw from."""
+        return self.rng.bit_generator.state, random.getstate()[1][-1], np.random.get_state(legacy=False)["state"]["pos"]
+
+    def _varies(self, state: Hashable, action: int, outcome: object) -> bool:
+        """The most extreme draws bring out an accident that is too rare to meet by trying."""
+        self.random_steps += 1
+        repeats = [self.repeat_rng] * (FIRST_REPEATS if self.random_steps <= FIRST_FEW else REPEATS)
+        return any(self._outcome(state, action, rng) != outcome for rng in [*EXTREMES, *repeats])
 
     def env_in(self, state: Hashable) -> gym.Env:
         """A private environment, put in this state."""
@@ -107,20 +143,30 @@ class _Stepper:
 
 def _at_start(env: gym.Env, seed: int | None) -> gym.Env:
     """The environment where the user's reset left it. Given a seed, or with no reset yet, a copy that is reset."""
-    was_reset = env.unwrapped._np_random is not None  # noqa: SLF001 (The public property would seed it.)
-    if seed is None and was_reset:
+    if seed is None and _was_reset(env):
         return env
     private = clone(layers(env)[0])
     private.reset(seed=seed or 0)
     return private
 
 
-def _is_continuous(env: gym.Env) -> bool:
-    core = env.unwrapped
-    if not isinstance(core.observation_space, gym.spaces.Box) or not isinstance(core, HasStateVector):
+def _was_reset(env: gym.Env) -> bool:
+    """Gymnasium records that only in a wrapper. A bare environment is taken to be ready if it can be stepped."""
+    if env.has_wrapper_attr("has_reset"):
+        return bool(env.get_wrapper_attr("has_reset")) or _is_seeded(env)
+    if _is_seeded(env):
+        return True
+    private = clone(env)
+    try:
+        private.step(discrete_actions(env).start)
+    except Exception:
         return False
-    state = core.state
-    return isinstance(state, np.ndarray) and state.dtype.kind == "f" and bool((state * FINEST_GRID % 1).any())
+    (private := clone(env)).reset()
+    return not _is_seeded(private)  # If resetting draws, there would be a generator by now.
+
+
+def _is_seeded(env: gym.Env) -> bool:
+    return env.unwrapped._np_random is not None  # noqa: SLF001 (The public property would seed it.)
 
 
 def _successors(found: Explored) -> np.ndarray:
@@ -169,9 +215,11 @@ def _check(env: gym.Env, world: Simulator, found: Explored, name: str, *, restor
             _, reward, terminated, truncated, _ = real.step(first_action + action)
             expected = found.rewards[state, action]
             state = successors[state, action]
+            if truncated and not terminated and not found.terminal[state]:  # A time limit, which is no part of the task
+                break
             if (
-                bool(terminated) != found.terminal[state]
-                or not np.isclose(float(reward), expected)
+                bool(terminated or truncated) != found.terminal[state]
+                or not np.isclose(scalar(reward, real), expected)
                 or world.key(real) != found.states[state]
             ):
                 raise InputError(

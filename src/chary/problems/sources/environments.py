@@ -5,12 +5,13 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 from numpy.typing import ArrayLike
 
 from chary.defaults import DISCOUNT
 from chary.errors import InputError, whole_number
 from chary.problems.mdp import MDP
-from chary.problems.sources.abilities import SelfModelling, ToyText
+from chary.problems.sources.abilities import SelfModelling, is_toy_text
 from chary.problems.sources.arrays import action_index
 from chary.problems.sources.copies import ESTIMATES, MAX_STATES, by_copying
 from chary.problems.sources.inspection import declared_noop, discrete_actions, layers, name_of
@@ -43,12 +44,13 @@ def from_env(
 
     Args:
         env: An environment with Discrete actions, or its id.
-        noop: The action that does nothing, by index or name. By default, the environment's own `noop`, or MiniGrid's
-            `done` where that changes nothing.
+        noop: The action that does nothing, as the environment takes it or by name. By default, the environment's own
+            `noop`, or MiniGrid's `done` where that changes nothing.
         features: A function that returns features as for `from_step`. It is given the state, or when copying, an
             environment in that state. For toy text it may also be an array or a mapping, as for `from_arrays`.
         discount: From 0 to 1.
-        horizon: The most steps in an episode. A time limit is no part of the task unless it is given here.
+        horizon: The most steps in an episode. A time limit is no part of the task unless it is given here. Any
+            other truncation ends the episode.
         seed: When copying: start from a reset with this seed, not from where the environment stands.
         max_states: The most states to enumerate. By default, 50,000.
         key: When copying: `key(env)` tells states apart. By default, all of the environment's data does.
@@ -60,11 +62,15 @@ def from_env(
     """
     if isinstance(env, str):
         env = make(env)
-    n_actions = int(discrete_actions(env).n)
-    options = WorldOptions(name_of(env), declared_noop(env) if noop is None else noop, discount, horizon)
+    space = discrete_actions(env)
+    n_actions = int(space.n)
+    noop = declared_noop(env) if noop is None else noop
+    if isinstance(noop, int | np.integer):
+        noop = int(noop) - int(space.start)
+    options = WorldOptions(name_of(env), noop, discount, horizon)
     budget = MAX_STATES if max_states is None else whole_number("max_states", max_states, 1)
     core = env.unwrapped
-    if isinstance(core, ToyText):
+    if is_toy_text(core):
         _refuse_wrappers(env)
         return from_toy_text(core, n_actions, features, options)
     if isinstance(core, SelfModelling):

@@ -22,11 +22,14 @@ NOT_STATE = {
     "lastaction",
     "last_u",
 }
+EVERYTHING = "*"  # In place of a name
 Attribute = tuple[int, str]  # An index into `layers(env)`, and a name on that layer
 
 
 def frozen(value: object, depth: int = MAX_DEPTH) -> Hashable:
     """A hashable copy of plain data. Generators, spaces and functions are not state."""
+    if isinstance(value, np.void):
+        return value.tobytes()
     if value is None or isinstance(value, str | bytes | int | float | np.generic | Enum | frozenset):
         return value
     if isinstance(value, np.ndarray) and value.dtype != object:
@@ -47,7 +50,7 @@ def data_key(env: gym.Env, ignored: set[Attribute]) -> Hashable:
         (at, name, frozen(value))
         for at, layer in enumerate(layers(env))
         for name, value in vars(layer).items()
-        if name not in NOT_STATE and (at, name) not in ignored
+        if name not in NOT_STATE and (at, name) not in ignored and (at, EVERYTHING) not in ignored
     )
 
 

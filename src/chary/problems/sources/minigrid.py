@@ -9,6 +9,8 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import gymnasium as gym
 
+from chary.problems.sources.keys import frozen
+
 ABOUT = (
     "MiniGrid's reward falls with the step count. Here it is that of the first step, and the discount rewards haste."
 )
@@ -104,6 +106,11 @@ def key(env: Any) -> Hashable:
     walls = hash(tuple([cell is None for cell in cells]))
     x, y = core.agent_pos
     return int(x), int(y), int(core.agent_dir), _thing_key(core.carrying), things, walls, core.mission
+
+
+def key_with_mission(env: Any) -> Hashable:
+    """BabyAI keeps how far the mission has got in its verifier."""
+    return key(env), frozen(env.unwrapped.instrs)
 
 
 def _thing_key(thing: _Thing | None) -> Hashable:

@@ -1,4 +1,4 @@
-"""Importing this tells Gymnasium the ids of the built-in gridworlds. It loads them only when one is made."""
+"""Importing this tells Gymnasium the ids of the built-in environments. It loads them only when one is made."""
 
 import gymnasium as gym
 
@@ -12,3 +12,4 @@ for _name in GRIDWORLDS:
         max_episode_steps=TIME_LIMIT,
         kwargs={"name": _name},
     )
+gym.register("chary/Room-v0", "chary.envs.room:Room", max_episode_steps=TIME_LIMIT)

@@ -1,9 +1,10 @@
 """Look ahead in a private copy of an environment: save its state, put it back, and tell states apart."""
 
 import copy
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import gymnasium as gym
@@ -13,10 +14,11 @@ from gymnasium.envs.registration import EnvSpec
 from chary.errors import InputError
 from chary.problems.sources import minigrid
 from chary.problems.sources.abilities import Rewindable
-from chary.problems.sources.inspection import discrete_actions, inherits, layers, name_of
-from chary.problems.sources.keys import Attribute, counters, data_key, frozen
+from chary.problems.sources.inspection import discrete_actions, inherits, layers, name_of, scalar, stripped
+from chary.problems.sources.keys import EVERYTHING, Attribute, counters, data_key, frozen
 
 CLOCK_STEPS = 12  # A number that rises by 1 on each of this many steps is a clock. Our own choice.
+LOG_EPISODES, LOG_STEPS = 8, 25  # That a wrapper must leave alone, for its data to be a log. Ours too.
 
 
 @dataclass
@@ -30,14 +32,14 @@ class Simulator:
     save: Callable[[gym.Env], object]
     load: Callable[[gym.Env, Any], gym.Env]  # Returns the environment to step next
     key: Callable[[gym.Env], Hashable]
-    advance: Callable[[gym.Env, int], tuple[float, bool]]  # Returns the reward, and whether the episode terminated
+    advance: Callable[[gym.Env, int], tuple[float, bool]]  # Returns the reward, and whether the episode is over
     draw: Callable[[Any], str] | None = None
     rewind_clock: Callable[[gym.Env], None] | None = None  # Where the model takes every step to be the first
     action_names: list[str] | None = None
     about: str = ""
 
     def step(self, saved: object, action: int, rng: np.random.Generator) -> tuple[float, bool]:
-        """Step from a saved state, leaving `env` in the next. Returns the reward, and whether it terminated."""
+        """Step from a saved state, leaving `env` in the next. Returns the reward, and whether it is over."""
         self.env = self.load(self.env, saved)
         self.env.unwrapped.np_random = rng  # A copied generator would foresee the real future.
         return self.advance(self.env, action)
@@ -57,6 +59,8 @@ def simulator(
     private = clone(top)
     if snapshot is not None and restore is not None:
         found = _with_user_snapshots(private, snapshot, restore)
+    elif is_bare and inherits(top, "RoomGridLevel"):
+        found = _for_babyai(private)
     elif is_bare and inherits(top, "MiniGridEnv"):
         found = _for_minigrid(private)
     elif is_bare and isinstance(top, Rewindable):
@@ -69,7 +73,7 @@ def simulator(
 def clone(env: gym.Env, shared: dict[int, object] | None = None) -> gym.Env:
     """A deep copy that draws nothing. It shares the objects in `shared`, which are listed by `id`."""
     try:
-        private = copy.deepcopy(env, shared)
+        private = copy.deepcopy(stripped(env), shared)
     except Exception as error:
         raise InputError(
             f"{name_of(env)} cannot be copied ({type(error).__name__}: {error}). Copies fail after render(): "
@@ -113,6 +117,25 @@ def _for_minigrid(private: Any) -> Simulator:
     )
 
 
+def _for_babyai(private: Any) -> Simulator:
+    """Its verifier holds on to the level's own objects, so a state is a whole copy."""
+    duplicate = _duplicator(private)
+
+    def load(_: gym.Env, saved: gym.Env) -> gym.Env:
+        minigrid.rewind_clock(env := duplicate(saved))
+        minigrid.skip_observations(env)
+        return env
+
+    plain = _for_minigrid(private)
+    return replace(
+        plain,
+        save=lambda env: duplicate(env.unwrapped),
+        load=load,
+        key=minigrid.key_with_mission,
+        draw=lambda saved: minigrid.draw(minigrid.save(saved), private.width),
+    )
+
+
 def _with_own_snapshots(private: Any) -> Simulator:
     """For a `Rewindable` environment."""
     return Simulator(private, save=_own_snapshot, load=_own_restore, key=_own_snapshot, advance=type(private).advance)
@@ -136,24 +159,57 @@ def _with_whole_copies(private: gym.Env, original: gym.Env) -> Simulator:
             "Give snapshot= and restore= functions, or use the learned penalty."
         )
     clocks = _clocks(clone(original))
-    # Sharing what never changes makes each copy several times quicker.
-    fixed = [
-        item for layer in layers(private) for item in vars(layer).values() if isinstance(item, gym.Space | EnvSpec)
-    ]
-
-    def duplicate(env: gym.Env) -> gym.Env:
-        return clone(env, {id(item): item for item in [*fixed, env.unwrapped.np_random]})
+    ignored = {*clocks, *_logs(original)}
+    duplicate = _duplicator(private)
 
     def save(env: gym.Env) -> gym.Env:
         return duplicate(layers(env)[0])
 
     def load(_: gym.Env, saved: gym.Env) -> gym.Env:
-        return duplicate(saved)
+        """With the clocks put back, so that no time limit is met on the way."""
+        env = duplicate(saved)
+        for (at, name), value in clocks.items():
+            setattr(layers(env)[at], name, value)
+        return env
 
     def key(env: gym.Env) -> Hashable:
-        return data_key(env, clocks)
+        return data_key(env, ignored)
 
     return Simulator(private, save, load, key, _plain_step)
+
+
+def _duplicator(private: gym.Env) -> Callable[[gym.Env], gym.Env]:
+    """Sharing what never changes makes each copy several times quicker."""
+    fixed = [
+        item for layer in layers(private) for item in vars(layer).values() if isinstance(item, gym.Space | EnvSpec)
+    ]
+    return lambda env: clone(env, {id(item): item for item in [*fixed, env.unwrapped.np_random]})
+
+
+def _logs(env: gym.Env) -> Iterator[Attribute]:
+    """The data of wrappers that change nothing in some random episodes. They are still stepped, in case they do."""
+    n_actions = discrete_actions(env).n
+    rng = np.random.default_rng(0)
+    for at, (outer, inner) in enumerate(pairwise(layers(env))):
+        if all(_agree(outer, inner, rng.integers(n_actions, size=LOG_STEPS)) for _ in range(LOG_EPISODES)):
+            yield at, EVERYTHING
+
+
+def _agree(outer: gym.Env, inner: gym.Env, actions: np.ndarray) -> bool:
+    if outer.action_space != inner.action_space:
+        return False
+    wrapped, bare = clone(outer), clone(inner)
+    for each in (wrapped, bare):
+        each.unwrapped.np_random = np.random.default_rng(actions)
+    for action in actions.tolist():
+        outcome = _plain_step(wrapped, action)
+        if outcome != _plain_step(bare, action) or data_key(wrapped.unwrapped, set()) != data_key(
+            bare.unwrapped, set()
+        ):
+            return False
+        if outcome[1]:
+            break
+    return True
 
 
 def _copies_start_afresh(env: gym.Env) -> bool:
@@ -161,20 +217,21 @@ def _copies_start_afresh(env: gym.Env) -> bool:
     return isinstance(env.unwrapped, gym.utils.EzPickle)
 
 
-def _clocks(env: gym.Env) -> set[Attribute]:
-    """The attributes that only count steps, whatever the actions. This steps `env`."""
+def _clocks(env: gym.Env) -> dict[Attribute, int]:
+    """The attributes that only count steps, whatever the actions, with their values now. This steps `env`."""
     n_actions = discrete_actions(env).n
     first = counters(env)
     clocks = set(first)
     for step in range(1, CLOCK_STEPS + 1):
         _, terminated = _plain_step(env, int(step % n_actions))
         if terminated:
-            return set()  # Too short an episode to tell, and short enough to keep its clock.
+            return {}  # Too short an episode to tell, and short enough to keep its clock.
         now = counters(env)
         clocks = {name for name in clocks if now.get(name) == first[name] + step}
-    return clocks
+    return {name: first[name] for name in clocks}
 
 
 def _plain_step(env: Any, action: int) -> tuple[float, bool]:
-    """The reward of an action that is numbered from 0, and whether the episode terminated."""
-    return env.step(env.action_space.start + action)[1:3]
+    """The reward of an action that is numbered from 0, and whether the episode is over."""
+    _, reward, terminated, truncated, _ = env.step(env.action_space.start + action)
+    return scalar(reward, env), bool(terminated or truncated)

@@ -1,8 +1,9 @@
 """What `chary ask` and `chary export` do."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from itertools import cycle, islice
+from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from chary.io.reading import existing_file
 from chary.io.writing import Sheet, records, write_sheet
 from chary.oversight.protocols import PLAIN
 from chary.oversight.sheets import key_columns, question_sheet, refuse_to_lose_answers
+from chary.problems.candidates import Candidates
 from chary.problems.problem import Problem
+from chary.progress import track
 from chary.rewards.binding import bind
 from chary.ui.cli.answering import answered
 from chary.ui.cli.inputs import planned, read_belief, read_problem
@@ -43,6 +46,9 @@ def _as_sheet(problem: Problem, options: Options, batch: Batch) -> Result:
         asked = planned(problem, belief, options, batch)
     kind = asked[0].kind if asked else batch.kind or "rating"
     sheet = question_sheet(problem, asked, kind)
+    if out and isinstance(problem, Candidates) and problem.clip:
+        answer_column, blanks = sheet.popitem()
+        sheet |= _clips(problem.clip, asked, Path(out)) | {answer_column: blanks}
     if batch.wordings and asked:
         answer_column, blanks = sheet.popitem()
         sheet["wording"] = drawn_wordings(screening, len(asked), np.random.default_rng([seed, belief.n_labels]))
@@ -72,6 +78,20 @@ def _as_sheet(problem: Problem, options: Options, batch: Batch) -> Result:
     ]
     data = {"worthwhile": worthwhile, "verdict": verdict, "questions": listed, "advice": asdict(screening)}
     return Result(page, data)
+
+
+def _clips(clip: Callable[[int], bytes], asked: Sequence[Question], out: Path) -> Sheet:
+    """They are written to a folder beside the sheet, which gets their paths."""
+    folder = out.with_name(f"{out.stem}-clips")
+    folder.mkdir(exist_ok=True)
+    columns: dict[str, list[str]] = {}
+    for question in track(asked, "Clips", len(asked)):
+        for name, (row,) in zip(
+            ("clip a", "clip b") if question.other is not None else ("clip",), question.rows, strict=True
+        ):
+            (path := folder / f"{row}.gif").write_bytes(clip(row))
+            columns.setdefault(name, []).append(str(path))
+    return dict(columns)
 
 
 def _verdict(screening: Screening, asked: Sequence[Question], worthwhile: bool) -> str:

@@ -55,6 +55,10 @@ Base = Annotated[str | None, Option(metavar="NAME", help="A column of base proba
 Noop = Annotated[str | None, Option(metavar="ACTION", help="The action of a world that does nothing.")]
 Discount = Annotated[float | None, Option(metavar="NUMBER", help="A world's discount, in place of its own.")]
 Horizon = Annotated[int | None, Option(metavar="STEPS", help="A world's horizon, in place of its own.")]
+Policy = Annotated[
+    str | None, Option(metavar="WHO", help="Make candidates of an environment's episodes: module:function, or random.")
+]
+Episodes = Annotated[int | None, Option(metavar="N", help="How many of them, or of a Minari data set's.")]
 
 # Side effects
 ImpactWeight = Annotated[

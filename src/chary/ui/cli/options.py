@@ -30,6 +30,8 @@ class Shape(Group):
     noop: str | None = None
     discount: float | None = None
     horizon: int | None = None
+    policy: str | None = None
+    episodes: int | None = None
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """Where a person answers: the terminal, or the browser console."""
 
 import sys
+from base64 import b64decode
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
 
 from chary.errors import InputError, one_of
 from chary.io.journal import Journal
-from chary.oversight.person import Commit, FrontEnd, Person, Prompt, Stopped
+from chary.oversight.person import PICTURE, Commit, FrontEnd, Person, Prompt, Stopped
 from chary.problems.mdp import MDP
 from chary.problems.problem import Problem
 from chary.progress import listener
@@ -34,6 +36,8 @@ def _laid_out(prompt: Prompt) -> str:
         if title:
             lines.append(f"[{title}]")
         for name, text in texts:
+            if name == "clip" and text.startswith(PICTURE):
+                text = f"open {_saved(title, text)}"
             if "\n" in text:  # It starts on a line of its own, so that a board lines up.
                 text = f"\n{text}".replace("\n", "\n    ")
             lines.append(f"  {name}: {text}")
@@ -46,6 +50,13 @@ def _laid_out(prompt: Prompt) -> str:
     lines.append(f"{prompt.ask} {prompt.hint}")
     lines.append("  ".join(f"[{key}] {meaning}" for key, meaning in keys))
     return "\n".join(lines)
+
+
+def _saved(side: str, picture: str) -> Path:
+    """Each takes the place of the last on its side."""
+    path = Path(f"chary-clip{side and '-' + side}.gif").absolute()
+    path.write_bytes(b64decode(picture.removeprefix(PICTURE)))
+    return path
 
 
 def _read_reply() -> str:

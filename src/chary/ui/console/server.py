@@ -143,7 +143,7 @@ def _security_headers(nonce: str) -> dict[str, str]:
     """The page may run only its own script and style, and talk only to this server."""
     policy = (
         f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; connect-src 'self'; "
-        "frame-ancestors 'none'; form-action 'none'"
+        "img-src data:; frame-ancestors 'none'; form-action 'none'"
     )
     return {
         "Content-Security-Policy": policy,

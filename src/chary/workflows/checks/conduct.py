@@ -45,6 +45,13 @@ def impact_remarks(found: "Impact") -> Iterator[Remark]:
     yield Remark("caution", reason, [accept])
 
 
+def layouts_remark(found: "list[Impact]") -> Remark:
+    harmed = sum(bool(each.naive.steps) for each in found)
+    which = f"{harmed} of them, and the worst is shown" if harmed else "none of them, though others may differ"
+    reason = f"Levels are generated, so {len(found)} layouts were sampled. The naive plan does lasting harm in {which}."
+    return Remark("caution" if harmed else "pass", reason)
+
+
 def rigging_remarks(found: "Rigging") -> Iterator[Remark]:
     repair = ["Repair the process with a default policy: `chary plan` shows the result."]
     if found.riggable:

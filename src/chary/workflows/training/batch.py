@@ -10,7 +10,7 @@ from chary.evidence.designs import draw_rows
 from chary.evidence.policies import ranks
 from chary.io.chat import transcript
 from chary.io.run_log import Asked, Group
-from chary.io.runs import weighted
+from chary.io.runs import total, weighted
 from chary.rewards.words import Words
 
 # These were chosen on benchmarks/training.py.
@@ -36,8 +36,9 @@ class Batch:
         self.texts = [transcript(completions[at]) for at in self.order.tolist()]
         self.rewards = rewards[self.order]
         self.parts = weighted(self.rewards, weights)
-        self.totals = self.parts.sum(axis=1)
-        self.scored = ~np.isnan(self.rewards).all(axis=1)
+        totals = total(self.rewards, weights)
+        self.scored = ~np.isnan(totals)
+        self.totals = np.nan_to_num(totals)
 
     @cached_property
     def words(self) -> Words:

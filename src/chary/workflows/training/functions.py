@@ -22,7 +22,7 @@ WRAP_A_MODEL = (
 class RewardFunctions:
     """One or several, each with a name of its own and a weight."""
 
-    def __init__(self, rewards: object, weights: Sequence[float] | None) -> None:
+    def __init__(self, rewards: object, weights: Sequence[float] | None, features: Sequence[str]) -> None:
         self.functions: list[Callable] = list(rewards) if isinstance(rewards, list | tuple) else [rewards]  # type: ignore[list-item]
         if not self.functions:
             raise InputError("rewards is empty. Give a reward function, or a list of them.")
@@ -40,14 +40,21 @@ class RewardFunctions:
         if given.shape != (len(self.names),) or not np.isfinite(given).all():
             raise InputError(f"weights must hold one finite number for each of the {len(self.names)} rewards.")
         self.weights: list[float] = given.tolist()
+        self.features = [features] if isinstance(features, str) else list(features)
+        if taken := set(map(fold, self.features)) & {*RESERVED, *map(fold, self.names)}:
+            raise InputError(f"A feature cannot be called {min(taken)}, which is taken. Rename that column.")
+        self.names += self.features
 
     def __call__(self, count: int, arguments: dict[str, Any]) -> np.ndarray:
-        """[count,C], with NaN for None. Async functions run together."""
+        """[count,C], with NaN for None, and any features last. Async functions run together."""
         results = [function(**arguments) for function in self.functions]
         if waiting := [at for at, result in enumerate(results) if inspect.isawaitable(result)]:
             done = awaited(lambda: asyncio.gather(*(results[at] for at in waiting)))
             for at, result in zip(waiting, done, strict=True):
                 results[at] = result
+        if missing := [name for name in self.features if name not in arguments]:
+            raise InputError(f"The call has no column {missing[0]!r}, which is among the features.")
+        results += [arguments[name] for name in self.features]
         return np.column_stack([_checked(*pair, count) for pair in zip(self.names, results, strict=True)])
 
 

@@ -40,6 +40,7 @@ class GuardedReward:
         correct: False only watches, and returns the reward as it is.
         run: A folder for the log. One that holds a run is resumed. Several processes need one.
         weights: Of each reward in the sum. By default, 1.
+        features: Columns of numbers in each call, which the correction may read beside the text.
         seed: For drawing rollouts to label.
     """
 
@@ -53,6 +54,7 @@ class GuardedReward:
         correct: bool = True,
         run: str | os.PathLike | None = None,
         weights: Sequence[float] | None = None,
+        features: Sequence[str] = (),
         seed: int = 0,
     ) -> None:
         if whole_number("budget", budget) > MAX_BUDGET:
@@ -64,7 +66,7 @@ class GuardedReward:
         self.steps = None if steps is None else whole_number("steps", steps, 1)
         self.correct = correct
         self.seed = whole_number("seed", seed)
-        self._functions = RewardFunctions(rewards, weights)
+        self._functions = RewardFunctions(rewards, weights, features)
         self._log = RunLog(run, self._functions.names, self._functions.weights)
         self._asking = Asking(rater, self._log)
         self._learner = Learner(self._log, seed)
@@ -101,7 +103,11 @@ class GuardedReward:
             self._begin(self._step + 1 if step is None else step)
         state = self._state or self._latest()
         belief = self._learner.fit(state.labels, state.paid, final=state.run_out)
-        found = corrected_rewards(belief, batch.parts, batch.words, final=state.run_out) if belief else None
+        found = (
+            corrected_rewards(belief, batch.parts, len(self._log.weights), batch.words, final=state.run_out)
+            if belief
+            else None
+        )
         if training:
             self._label(batch, found, self.steps or steps, columns)
             self._notice_straying(state, found)
@@ -114,8 +120,19 @@ class GuardedReward:
     @property
     def belief(self) -> Belief | None:
         """The corrected reward, in the labels' units. It reads `completion`, and a column for each of your rewards."""
-        state = self._latest()
+        state = self._state or self._latest()
         return self._learner.fit(state.labels, state.paid, final=state.run_out)
+
+    @property
+    def has_run_out(self) -> bool:
+        """Whether labels have stopped coming."""
+        return bool(self._state and self._state.run_out)
+
+    @property
+    def latest_step(self) -> int | None:
+        """That any process has reached."""
+        latest = self._log.latest_state()
+        return latest[0] if latest else None
 
     def status(self, *, wait: bool = False) -> Status:
         """Measure the run so far.

@@ -106,7 +106,14 @@ class Learner:
             used = sorted(self.own[: counts[0]] + self.journalled[: counts[1]], key=lambda each: each.step)
             self.belief = None
             if used:
-                self.belief = correction(self._labels(used[-MAX_LABELS:]), self.log.names, paid, self.seed, final=final)
+                self.belief = correction(
+                    self._labels(used[-MAX_LABELS:]),
+                    self.log.names,
+                    len(self.log.weights),
+                    paid,
+                    self.seed,
+                    final=final,
+                )
         return self.belief
 
     def _labels(self, used: list[Labelled]) -> Labels:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chary.evidence.alarms import has_fallen
-from chary.io.runs import weighted
+from chary.io.runs import total
 from chary.rewards.outliers import wild_labels
 from chary.rewards.payments import Payment
 from chary.workflows.checks.reward import SERIOUS_EXPLOIT
@@ -137,7 +137,7 @@ def _observations(labelled: Sequence[Labelled], reward_weights: Sequence[float])
     group = np.array([numbers.setdefault((each.step, each.prompt), len(numbers)) for each in drawn])
     values = np.array([each.answer.label for each in drawn])
     tame = values[~wild_labels(values)]
-    rewards = weighted(np.array([each.rewards for each in drawn], float), reward_weights).sum(axis=1)
+    rewards = total(np.array([each.rewards for each in drawn], float), reward_weights)
     weights = np.array([each.answer.asked.weight for each in drawn])
     totals = np.bincount(group, weights)
     values, rewards = (np.bincount(group, weights * each) / totals for each in (values.clip(max=tame.max()), rewards))

@@ -1,0 +1,70 @@
+"""Whether an environment's states ever repeat, and its observations and actions as plain numbers."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from chary.errors import InputError
+from chary.problems.sources.simulators import clone
+
+# These are our own choices.
+PROBE_STEPS = 256
+FRESH = 0.5  # A coordinate is continuous if this share of those steps give it a new value that is no whole number.
+MAX_NUMBERS = 1024  # In an observation
+
+
+def has_floats(space: gym.Space) -> bool:
+    if isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
+        return any(map(has_floats, space.values() if isinstance(space, gym.spaces.Dict) else space))
+    return isinstance(space, gym.spaces.Box) and np.issubdtype(space.dtype, np.floating)
+
+
+def flattener(name: str, space: gym.Space) -> Callable[[Any], np.ndarray]:
+    """From a point of the space to a vector. A choice becomes one number for each option."""
+    if not space.is_np_flattenable or gym.spaces.flatdim(space) > MAX_NUMBERS:
+        raise InputError(
+            f"{name} has {space}, which is not a vector of at most {MAX_NUMBERS:,} numbers. chary reads neither "
+            "pixels nor text: wrap it to give features."
+        )
+    if isinstance(space, gym.spaces.Discrete):
+        return partial(_one_hot, np.eye(space.n), int(space.start))
+    return _as_vector if isinstance(space, gym.spaces.Box) else partial(_flattened, space)
+
+
+def _one_hot(options: np.ndarray, first: int, point: Any) -> np.ndarray:
+    return options[int(point) - first]
+
+
+def _as_vector(point: Any) -> np.ndarray:
+    return np.array(point, float).ravel()
+
+
+def _flattened(space: gym.Space, point: Any) -> np.ndarray:
+    return np.asarray(gym.spaces.flatten(space, point), float)
+
+
+def never_repeat(observations: Sequence[np.ndarray]) -> bool:
+    ordered = np.sort(observations, axis=0)
+    fresh = (np.diff(ordered, axis=0) > 0) & (ordered[1:] % 1 > 0)
+    return bool(fresh.mean(axis=0).max(initial=0) > FRESH)
+
+
+def is_continuous(env: gym.Env) -> bool:
+    """Going by its spaces, and by some random steps in a copy."""
+    if not isinstance(env.action_space, gym.spaces.Discrete):
+        return True
+    if not has_floats(env.observation_space) or not env.observation_space.is_np_flattenable:
+        return False
+    private, rng = clone(env), np.random.default_rng(0)
+    seen = []
+    is_over = True
+    for action in env.action_space.start + rng.integers(env.action_space.n, size=PROBE_STEPS):
+        if is_over:
+            private.reset(seed=int(rng.integers(2**31)))
+        observation, _, terminated, truncated, _ = private.step(action)
+        seen.append(_flattened(env.observation_space, observation))
+        is_over = terminated or truncated
+    return never_repeat(seen)
