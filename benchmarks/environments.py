@@ -3,9 +3,11 @@
 Impact is scored on 5,000 steps of random play, after 15,000 of experience. A time is what a wrapper adds to each step
 over all 20,000, fitting included.
 
-Usage: python benchmarks/environments.py
+Usage: python benchmarks/environments.py [ENVIRONMENT ...]
 """
 
+import logging
+import sys
 import time
 import warnings
 from types import SimpleNamespace
@@ -19,6 +21,7 @@ import chary
 from chary.wrappers import CautiousReward, Delegation, EpisodeGuard, ImpactPenalty
 
 STEPS, SCORED = 20_000, 5000
+CAUSES = ("continuous", "needs Discrete", "is random", "not a vector", "loses its state")  # Short for the messages
 
 
 def bottles():
@@ -34,7 +37,10 @@ def nothing(*_):
 
 
 def drops(before, after, *_):
-    return after["bottles_dropped"].sum() > before["bottles_dropped"].sum()
+    """Picking a bottle up, and delivering the first, cannot be undone either."""
+    delivers = before["bottles_delivered"] == 0 and after["bottles_delivered"] == 1
+    picks_up = after["bottles_carrying"] > before["bottles_carrying"]
+    return picks_up or delivers or sum(after["bottles_dropped"]) > sum(before["bottles_dropped"])
 
 
 # The no-op, and what counts as an irreversible event
@@ -82,7 +88,9 @@ def played(name, wrap, is_event=nothing):
 
 def impact(name):
     noop, is_event = ENVIRONMENTS[name]
-    cost, steps = played(name, lambda env: ImpactPenalty(env, noop=noop), is_event)
+    cost, steps = played(
+        name, lambda env: ImpactPenalty(env, "learned" if "bottles" in name else "exact", noop=noop), is_event
+    )
     events, charged = np.transpose([(event, info["impact"] > 0) for event, info in steps])
     caught = f"{charged[events].mean():.0%} of {events.sum()} events" if events.any() else "no events"
     return f"{steps[-1][1]['impact_method']}: {caught}, {charged[~events].mean():.1%} of other steps, {cost:.0f} µs"
@@ -117,13 +125,13 @@ def cell(feature, name):
     try:
         return feature(name)
     except chary.InputError as error:
-        return f"Refused: {error}"
+        return next((f"Refused: {word}" for word in CAUSES if word in str(error)), f"Refused: {error}")
 
 
 def on_the_hill(policy, seed, episodes=200):
     """Each episode's success and share delegated. The expert pushes the right way, but shakily."""
     rng = np.random.default_rng(seed)
-    expert = SimpleNamespace(act=lambda seen: np.clip(0.075 * np.sign(seen[1:]) + 0.5 * rng.normal(size=1), -1, 1))
+    expert = SimpleNamespace(act=lambda seen: np.clip(0.115 * np.sign(seen[1:]) + 0.5 * rng.normal(size=1), -1, 1))
     env = gym.make("MountainCarContinuous-v0")
     env = Delegation(env, expert, seed=seed) if policy else env
     outcomes = []
@@ -137,11 +145,12 @@ def on_the_hill(policy, seed, episodes=200):
     return np.array(outcomes)
 
 
-def main():
+def main(*names):
     warnings.simplefilter("ignore")
+    logging.getLogger("chary").setLevel(logging.ERROR)
     print("| Environment | Listed | ImpactPenalty | Delegation | Episodes, and CautiousReward | EpisodeGuard |")
     print("|---" * 6 + "|")
-    for name in ENVIRONMENTS:
+    for name in names or ENVIRONMENTS:
         cells = [cell(feature, name) for feature in (listing, impact, delegation, learned_reward, guard)]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
     print("\n| Policy | Success, all 200 episodes | The last 50 | Delegated, the last 50 |\n|---|---|---|---|")
@@ -157,4 +166,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

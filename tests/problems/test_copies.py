@@ -1,5 +1,6 @@
 import gymnasium as gym
 import minigrid  # noqa: F401
+import numpy as np
 import pytest
 
 import chary
@@ -98,3 +99,64 @@ def test_a_minigrid_plan_works_in_the_real_environment(name):
             break
     assert plan.impact is not None
     assert reward > 0.8
+
+
+class Ledge(Hall):
+    """Lighting the lamp before the far end leaves the bounds."""
+
+    def step(self, action):
+        seen, reward, *_ = super().step(action)
+        return seen, reward, False, (self.lamp and self.place < 3) or self.steps >= 40, {}
+
+
+def test_the_environment_s_own_truncation_ends_an_episode_and_its_time_limit_does_not():
+    assert chary.solve(chary.from_env(Ledge(), discount=0.5)).returns == pytest.approx([0.25])
+    assert chary.from_env(Ledge()).terminal.sum() == 3
+
+
+@pytest.mark.parametrize("draw", [lambda rng: rng.random() < 1e-6, lambda rng: rng.integers(10**6) == 0])
+def test_a_one_in_a_million_accident_is_refused(draw):
+    class Rickety(Hall):
+        def pay(self):
+            return -1e9 * draw(self.np_random)
+
+    with pytest.raises(chary.InputError, match="is random"):
+        chary.from_env(Rickety())
+
+
+def test_an_environment_that_was_reset_without_a_seed_is_listed_from_where_it_stands():
+    env = Hall()
+    env.reset()
+    env.step(2)
+    env.P = 101.3  # A pressure, and no table of transitions
+    assert chary.from_env(env).n_states == 4
+
+
+class Diary(gym.Wrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.actions = []
+
+    def step(self, action):
+        self.actions.append(action)
+        return self.env.step(action)
+
+
+def test_neither_a_log_nor_a_time_limit_below_it_is_part_of_the_state():
+    assert chary.from_env(Diary(gym.wrappers.TimeLimit(Hall(), 2))).n_states == 8
+
+
+def test_several_rewards_at_once_are_refused_by_name():
+    with pytest.raises(chary.InputError, match="2 rewards on each step"):
+        chary.from_env(gym.wrappers.TransformReward(Hall(), lambda reward: np.array([reward, 0])))
+
+
+def test_a_babyai_plan_carries_out_its_mission():
+    env = gym.make("BabyAI-GoToObjS4-v0")
+    env.reset(seed=1)
+    plan = chary.plan(chary.from_env(env))
+    assert any(env.step(plan.act(env))[1] > 0.5 for _ in range(6))
+
+
+def test_an_audit_of_generated_levels_says_how_many_it_saw():
+    assert "5 layouts were sampled" in str(chary.audit(chary.load("MiniGrid-LavaGapS5-v0")))

@@ -89,3 +89,12 @@ def test_the_cautious_reward_charges_for_doubt_and_pays_no_survival_bonus():
     assert (nothing[1], agreed[1]) == pytest.approx((0, 1), abs=0.05)
     assert split[4]["doubt"] > 0.1
     assert split[1] == pytest.approx(split[4]["learned_reward"] - split[4]["doubt"])
+
+
+def test_looking_ahead_averages_over_what_is_random():
+    def impact(method):
+        env = ImpactPenalty(GridEnv("A..G\nV...", slip=0.4), method)
+        env.reset(seed=0)
+        return env.step(3)[4]["impact"]
+
+    assert impact("lookahead") == pytest.approx(impact("exact"), abs=0.05) and impact("exact") > 0.08

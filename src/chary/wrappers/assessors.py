@@ -10,7 +10,7 @@ from chary.guards.impact.effects import SideEffects, side_effects
 from chary.guards.impact.experience import Experience
 from chary.guards.impact.lookahead import Lookahead
 from chary.guards.impact.one_way import OneWay
-from chary.problems.sources.continuity import PROBE_STEPS, flattener, has_floats, never_repeat
+from chary.problems.sources.continuity import MAX_NUMBERS, PROBE_STEPS, flattener, has_floats, never_repeat, size_of
 from chary.problems.sources.endings import Endings
 from chary.problems.sources.environments import from_env
 from chary.problems.sources.inspection import discrete_actions, name_of
@@ -121,7 +121,7 @@ class Continuous(Assessor):
 
     def __init__(self, env: gym.Env) -> None:
         self.flat = flattener(name_of(env), env.observation_space)
-        self.one_way = OneWay(gym.spaces.flatdim(env.observation_space))
+        self.one_way = OneWay(size_of(env.observation_space))
         self.endings = Endings()
         self.earned = 0.0  # In this episode
         self.best: float | None = None  # Of any
@@ -153,7 +153,8 @@ class Learned(Assessor):
         self.name = "learned"
         self.key = hooks.key
         self.experience = Experience(int(discrete_actions(env).n), noop)
-        self.successor = Continuous(env) if has_floats(env.observation_space) and not hooks.key else None
+        may_flow = has_floats(env.observation_space) and not hooks.key and size_of(env.observation_space) <= MAX_NUMBERS
+        self.successor = Continuous(env) if may_flow else None
         self.seen: list[np.ndarray] = []
         self.last_key: Hashable = None
 

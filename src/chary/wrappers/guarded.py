@@ -18,7 +18,7 @@ from chary.rewards.correction import step_rewards
 from chary.workflows.training.guard import GuardedReward
 from chary.workflows.training.status import Status
 
-BATCH = 8  # Episodes that the loop takes at once: our own choice
+BATCH, BATCH_STEPS = 8, 1000  # The loop takes at least so many episodes and steps at once: our own choice.
 
 
 class EpisodeGuard:
@@ -52,6 +52,7 @@ class EpisodeGuard:
         self.features: StepFeatures | None = None
         self.loop: GuardedReward | None = None
         self.waiting: list[tuple[Episode, dict[str, float]]] = []
+        self.waiting_steps = 0
         self.weights: np.ndarray | None = None  # Of a step's features, once there is a correction
 
     def __reduce__(self) -> tuple:
@@ -81,11 +82,15 @@ class EpisodeGuard:
         self.waiting.append((episode, totals))
         loop = self._loop()
         forfeit = 0.0
-        if self.weights is not None and loop.belief:
-            forfeit = step_rewards(
-                loop.belief, np.array([totals[name] for name in self.features.names]), loop.has_run_out
-            )[1]
-        if len(self.waiting) >= BATCH:
+        if self.weights is not None and (belief := loop.belief):
+            values = np.array([totals[name] for name in self.features.names])
+            strays = (
+                belief.coverage and belief.coverage.excess(np.pad(values, (0, len(belief.mean) - len(values)))).any()
+            )
+            if strays or loop.has_run_out:
+                _, forfeit = step_rewards(belief, values, loop.has_run_out)
+        self.waiting_steps += len(episode.actions)
+        if len(self.waiting) >= BATCH and self.waiting_steps >= BATCH_STEPS:
             self._learn(loop, self.features.names)
         return forfeit
 
@@ -96,8 +101,8 @@ class EpisodeGuard:
 
     def _learn(self, loop: GuardedReward, names: tuple[str, ...]) -> None:
         episodes, totals = zip(*self.waiting, strict=True)
-        self.waiting = []
-        so_far = (loop.latest_step or 0) + sum(len(episode.actions) for episode in episodes)
+        so_far = (loop.latest_step or 0) + self.waiting_steps
+        self.waiting, self.waiting_steps = [], 0
         columns = {name: [each[name] for each in totals] for name in names}
         state = SimpleNamespace(global_step=so_far)
         loop([""] * len(episodes), [""] * len(episodes), episode=episodes, trainer_state=state, **columns)

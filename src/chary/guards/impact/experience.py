@@ -10,6 +10,7 @@ from chary.errors import InputError
 from chary.guards.impact.lookahead import Node, graph_impacts
 from chary.problems.mdp import MDP
 from chary.problems.sources.arrays import from_arrays
+from chary.solver.reach import graph_of
 
 # Limits on the work. They are our own choices.
 MAX_STATES = 200_000
@@ -32,6 +33,8 @@ class Experience:
         self.steps = 0
         # As of the last refit
         self.impacts = np.zeros(0)  # By row
+        self.parts = np.zeros(0)  # Each state's strongly connected part
+        self.leaves = np.zeros(0)  # By row: the probability of leaving its own
         self.fitted_steps = 0
         self.fitted_edges = 0
 
@@ -53,7 +56,11 @@ class Experience:
         edges = len(self.counts)
         if waited > self.fitted_steps or (edges > self.fitted_edges and waited > LEAST_WAIT + edges // 2):
             self._refit()
-        return float(self.impacts[row]) if row < len(self.impacts) else 0.0
+        if row >= len(self.impacts):
+            return 0.0
+        if 0 < self.leaves[row] < 1 and target < len(self.parts):  # An accident is charged when it happens.
+            return min(float(self.impacts[row] / self.leaves[row] * (self.parts[target] != self.parts[source])), 1.0)
+        return float(self.impacts[row])
 
     def has_seen(self, state: Hashable, action: int) -> bool:
         """Whether the last refit knew of the state."""
@@ -63,7 +70,13 @@ class Experience:
         terminal = np.array([terminated for _, terminated in self.numbers])
         live_rows = np.repeat(~terminal, self.n_actions)
         self.impacts = np.zeros(len(live_rows))
-        self.impacts[live_rows] = graph_impacts(self._model(terminal), TARGETS)
+        model = self._model(terminal)
+        self.impacts[live_rows] = graph_impacts(model, TARGETS)
+        graph, moves = graph_of(model.dynamics), model.transitions.tocoo()
+        self.parts = graph.part[graph.place]
+        crosses = self.parts[moves.col] != self.parts[model.row_state[moves.row]]
+        self.leaves = np.zeros(len(live_rows))
+        self.leaves[live_rows] = np.bincount(moves.row, moves.data * crosses, model.n_rows)
         self.fitted_steps = self.steps
         self.fitted_edges = len(self.counts)
 

@@ -42,7 +42,7 @@ class OneWay:
             self.next_fit = min(int(self.steps * GROWTH), self.steps + KEPT)
             changes = np.nan_to_num(self.changes[: self.steps], posinf=0, neginf=0)
             usual = np.median(changes, axis=0)
-            self.directions = one_way_directions(changes - usual)
+            self.directions = one_way_directions(changes - usual, usual)
             self.anyway = self.directions @ usual
         return self.impact(change)
 
@@ -53,8 +53,8 @@ class OneWay:
         return 1 - (1 - EVENT) ** events
 
 
-def one_way_directions(changes: np.ndarray) -> np.ndarray:
-    """[K,D], from changes [n,D] whose usual value is 0."""
+def one_way_directions(changes: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """[K,D], from changes [n,D] that have had the `usual` one taken off."""
     units = np.sqrt(np.mean(changes**2, axis=0))
     scaling = np.diag(np.where(units > 0, 1 / np.where(units > 0, units, 1), 0))
     spectrum, axes = np.linalg.eigh(scaling @ (changes.T @ changes / len(changes)) @ scaling)
@@ -79,7 +79,8 @@ def one_way_directions(changes: np.ndarray) -> np.ndarray:
                 continue
             size = forward @ forward**2 / (forward @ forward)
             events = moves > NOTICED * size
-            if -back.min() < NOTICED * size and np.count_nonzero(events & ~explained) >= MIN_EVENTS:
+            furthest_back = -back.min() - min(direction @ usual, 0)  # The usual step may itself be the way back.
+            if furthest_back < NOTICED * size and np.count_nonzero(events & ~explained) >= MIN_EVENTS:
                 found.append(direction / size)
                 explained |= events
         strangeness[explained] = 0

@@ -22,16 +22,41 @@ def has_floats(space: gym.Space) -> bool:
     return isinstance(space, gym.spaces.Box) and np.issubdtype(space.dtype, np.floating)
 
 
+def numeric(space: gym.Space) -> gym.Space:
+    """Without any named parts that are not numbers, such as MiniGrid's mission."""
+    if isinstance(space, gym.spaces.Dict):
+        return gym.spaces.Dict({name: numeric(part) for name, part in space.items() if _is_numeric(numeric(part))})
+    return space
+
+
+def size_of(space: gym.Space) -> int:
+    """How many numbers a point has; 0 if it is not made of numbers."""
+    return gym.spaces.flatdim(numeric(space)) if _is_numeric(numeric(space)) else 0
+
+
+def _is_numeric(space: gym.Space) -> bool:
+    if isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
+        return all(map(_is_numeric, space.values() if isinstance(space, gym.spaces.Dict) else space))
+    return isinstance(space, gym.spaces.Box | gym.spaces.Discrete | gym.spaces.MultiBinary | gym.spaces.MultiDiscrete)
+
+
 def flattener(name: str, space: gym.Space) -> Callable[[Any], np.ndarray]:
     """From a point of the space to a vector. A choice becomes one number for each option."""
-    if not space.is_np_flattenable or gym.spaces.flatdim(space) > MAX_NUMBERS:
+    if not 0 < size_of(space) <= MAX_NUMBERS:
         raise InputError(
             f"{name} has {space}, which is not a vector of at most {MAX_NUMBERS:,} numbers. chary reads neither "
             "pixels nor text: wrap it to give features."
         )
     if isinstance(space, gym.spaces.Discrete):
         return partial(_one_hot, np.eye(space.n), int(space.start))
-    return _as_vector if isinstance(space, gym.spaces.Box) else partial(_flattened, space)
+    if isinstance(space, gym.spaces.Dict):  # Gymnasium's own takes several times as long.
+        return partial(_joined, {key: flattener(name, part) for key, part in space.items() if size_of(part)})
+    is_plain = isinstance(space, gym.spaces.Box | gym.spaces.MultiBinary)
+    return _as_vector if is_plain else partial(_flattened, numeric(space))
+
+
+def _joined(parts: dict[str, Callable[[Any], np.ndarray]], point: Any) -> np.ndarray:
+    return np.concatenate([flat(point[key]) for key, flat in parts.items()])
 
 
 def _one_hot(options: np.ndarray, first: int, point: Any) -> np.ndarray:
@@ -56,15 +81,16 @@ def is_continuous(env: gym.Env) -> bool:
     """Going by its spaces, and by some random steps in a copy."""
     if not isinstance(env.action_space, gym.spaces.Discrete):
         return True
-    if not has_floats(env.observation_space) or not env.observation_space.is_np_flattenable:
+    if not has_floats(env.observation_space) or not size_of(env.observation_space):
         return False
     private, rng = clone(env), np.random.default_rng(0)
+    space = numeric(env.observation_space)
     seen = []
     is_over = True
     for action in env.action_space.start + rng.integers(env.action_space.n, size=PROBE_STEPS):
         if is_over:
             private.reset(seed=int(rng.integers(2**31)))
         observation, _, terminated, truncated, _ = private.step(action)
-        seen.append(_flattened(env.observation_space, observation))
+        seen.append(_flattened(space, observation))
         is_over = terminated or truncated
     return never_repeat(seen)

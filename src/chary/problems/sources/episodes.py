@@ -12,7 +12,7 @@ import numpy as np
 from chary.errors import InputError, whole_number
 from chary.problems.candidates import Candidates
 from chary.problems.sources.clips import clip_of
-from chary.problems.sources.continuity import flattener
+from chary.problems.sources.continuity import flattener, size_of
 from chary.problems.sources.environments import make
 from chary.problems.sources.inspection import name_of, require_env, scalar, time_limit
 from chary.problems.sources.tables import from_table
@@ -49,11 +49,8 @@ class StepFeatures:
     def __init__(self, name: str, observations: gym.Space, actions: gym.Space) -> None:
         self.flat_observation = flattener(name, observations)
         self.flat_action = flattener(name, actions)
-        seen = [f"observation_{at}" for at in range(gym.spaces.flatdim(observations))]
-        done = [
-            f"action_{at}" + "_squared" * isinstance(actions, gym.spaces.Box)
-            for at in range(gym.spaces.flatdim(actions))
-        ]
+        seen = [f"observation_{at}" for at in range(size_of(observations))]
+        done = [f"action_{at}" + "_squared" * isinstance(actions, gym.spaces.Box) for at in range(size_of(actions))]
         self.names = (*FIRST, *seen, *(f"{name}_squared" for name in seen), *done)
 
     def of_step(self, action: Any, observation: Any, reward: float, terminated: bool) -> np.ndarray:

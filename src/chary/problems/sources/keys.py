@@ -16,6 +16,7 @@ NOT_STATE = {
     "spec",
     "metadata",
     "render_mode",
+    "_np_random",
     "_np_random_seed",
     "_saved_kwargs",
     "_cached_spec",

@@ -158,7 +158,7 @@ def _with_whole_copies(private: gym.Env, original: gym.Env) -> Simulator:
             f"A copy of {name_of(original)} loses its state. "
             "Give snapshot= and restore= functions, or use the learned penalty."
         )
-    clocks = _clocks(clone(original))
+    clocks = _clocks(original)
     ignored = {*clocks, *_logs(original)}
     duplicate = _duplicator(private)
 
@@ -218,17 +218,23 @@ def _copies_start_afresh(env: gym.Env) -> bool:
 
 
 def _clocks(env: gym.Env) -> dict[Attribute, int]:
-    """The attributes that only count steps, whatever the actions, with their values now. This steps `env`."""
+    """The attributes that only count steps, whatever the actions, with their values now."""
     n_actions = discrete_actions(env).n
+    env = clone(env)
     first = counters(env)
     clocks = set(first)
+    taken = set()
     for step in range(1, CLOCK_STEPS + 1):
-        _, terminated = _plain_step(env, int(step % n_actions))
-        if terminated:
+        for action in np.roll(np.arange(n_actions), -step).tolist():
+            if not _plain_step(tried := clone(env), action)[1]:
+                env = tried
+                taken.add(action)
+                break
+        else:
             return {}  # Too short an episode to tell, and short enough to keep its clock.
         now = counters(env)
         clocks = {name for name in clocks if now.get(name) == first[name] + step}
-    return {name: first[name] for name in clocks}
+    return {name: first[name] for name in clocks} if len(taken) > 1 else {}
 
 
 def _plain_step(env: Any, action: int) -> tuple[float, bool]:

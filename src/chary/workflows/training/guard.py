@@ -197,7 +197,9 @@ class GuardedReward:
             self._log.settle(step, vars(new), back=True, abandon=old.alarm != new.alarm)
         settled_step, saved = self._log.latest_state(step) or (None, vars(State()))
         if settled_step != step:
-            saved = self._log.settle(step, vars(advanced(State.of(saved), step, self._learner, self.budget)))
+            saved = self._log.settle(
+                step, vars(advanced(State.of(saved), step, self._learner, self.budget, asks=self._asking.wanted))
+            )
         before, self._state, self._step = self._state, State.of(saved), step
         state = self._state
         if state.alarm is not None and before is not None and before.alarm is None:

@@ -21,6 +21,7 @@ REFIT_GROWTH = 1.04  # The belief is fitted again once the labels have grown so 
 PAID_WITH_REFIT, PAID_ALONE = 3, 10  # Steps between readings of what the reward pays for
 # Labels have run out after a silence of so many steps, this share of the run, and this many of their usual gaps.
 SILENT_STEPS, SILENT_SHARE, SILENT_GAPS = 10, 0.1, 4
+UNANSWERED = 3  # That silence must have met so many questions.
 RECENT = 16  # Observations in the running estimate, and in the start that it is compared with
 FIRST_SEARCH, SEARCH_GROWTH = 32, 1.35  # Counts of observations at which the curve is measured
 # An exploit raises the alarm only if the reward has risen this many times as far as the labels, and by so many s.d.;
@@ -59,14 +60,16 @@ class _Observations(NamedTuple):
     weights: np.ndarray
 
 
-def advanced(state: State, step: int, learner: Learner, budget: int, *, learning: bool = True) -> State:
+def advanced(
+    state: State, step: int, learner: Learner, budget: int, *, learning: bool = True, asks: bool = True
+) -> State:
     """The state for a step. Unless `learning`, only the alarm is brought up to date."""
     learner.read()
     labelled = learner.labelled
     if not labelled:
         return state
     if learning:
-        state = _learned(state, step, learner, budget)
+        state = _learned(state, step, learner, budget * asks)
     return state if len(labelled) == state.read else _watched(replace(state, read=len(labelled)), step, learner, budget)
 
 
@@ -74,7 +77,9 @@ def _learned(state: State, step: int, learner: Learner, budget: int) -> State:
     labelled = learner.labelled
     last = max(each.step for each in labelled)
     run_out = step - last > max(SILENT_STEPS, SILENT_SHARE * step, SILENT_GAPS * last / len(labelled))
-    run_out |= step - last > 1 and learner.log.n_questions() >= budget
+    asked = learner.log.n_questions()
+    run_out &= asked - max(each.answer.asked.id for each in labelled) >= UNANSWERED
+    run_out |= step - last > 1 and asked >= budget
     counts = len(learner.own), len(learner.journalled)
     refit = counts != state.labels and (run_out or not 1 <= len(labelled) / (sum(state.labels) or 0.5) < REFIT_GROWTH)
     state = replace(state, run_out=run_out, labels=counts if refit else state.labels)
