@@ -106,9 +106,7 @@ def delegation(name):
 
 def learned_reward(name):
     episodes = chary.from_episodes(make(name), "random", episodes=40)
-    belief = chary.learn(
-        episodes, {"group": np.arange(40) // 4, "candidate": range(40), "label": episodes.features[:, 0]}
-    )
+    belief = chary.learn(episodes, episodes.table.columns | {"label": episodes.features[:, 0]})
     return f"{played(name, lambda env: CautiousReward(env, belief))[0]:.0f} µs"
 
 

@@ -4,10 +4,13 @@ Each kind's reader is imported once it is needed, so that a CSV waits for neithe
 """
 
 import os
+import random
 import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from chary.errors import InputError, listing, number, suggestion
 from chary.guards.rigging.process import LearningProcess
@@ -68,6 +71,8 @@ def _of_episodes(source: object, seed: int, options: dict[str, Any]) -> Problem:
     policy = options.pop("policy", None)
     if isinstance(policy, str) and ATTRIBUTE.fullmatch(policy):
         policy = imported(policy)
+        random.seed(seed)  # So that the same command plays the same episodes, which labels can then refer to
+        np.random.seed(seed)
     return _adjusted(from_episodes(source, policy, episodes=options.pop("episodes", None), seed=seed), options)
 
 

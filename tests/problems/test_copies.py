@@ -114,7 +114,9 @@ def test_the_environment_s_own_truncation_ends_an_episode_and_its_time_limit_doe
     assert chary.from_env(Ledge()).terminal.sum() == 3
 
 
-@pytest.mark.parametrize("draw", [lambda rng: rng.random() < 1e-6, lambda rng: rng.integers(10**6) == 0])
+@pytest.mark.parametrize(
+    "draw", [lambda rng: rng.random() < 1e-6, lambda rng: rng.binomial(1, 1e-6), lambda _: np.random.rand() < 1e-6]
+)
 def test_a_one_in_a_million_accident_is_refused(draw):
     class Rickety(Hall):
         def pay(self):

@@ -31,6 +31,7 @@ def test_ask_shows_clips_and_the_audit_measures_their_ratings(run):
     table = chary.load("chary/Room-v0", policy="random", episodes=60).table
     pd.DataFrame(table.columns).assign(label=table.numbers("return"))[["group", "candidate", "label"]].to_csv("all.csv")
     assert run(f"audit {source} --score return --labels all.csv --json")["splintering"]["gain_lower_bound"] > 0
+    assert "has no candidate" in run(f"audit {source} --seed 1 --labels all.csv", status=2)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

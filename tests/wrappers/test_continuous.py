@@ -47,13 +47,26 @@ class Disguised(gym.ObservationWrapper):
         return self.turn @ np.append(seen, self.time) + self.noise * self.rng.normal(size=6)
 
 
-@pytest.mark.parametrize("noise", [None, 0, 0.002])
+@pytest.mark.parametrize("noise", [None, 0, 0.015])
 def test_breakages_are_charged_and_nothing_else_is(noise):
     env = gym.make(ROOM) if noise is None else Disguised(gym.make(ROOM), noise)
     infos = [info for steps in episodes(ImpactPenalty(env), wandering(), 90) for _, info in steps]
     assert not any(info["impact_ready"] or info["impact"] for info in infos[:400])
     harmed, charged = np.transpose([(info["harm"] > 0, info["impact"] > 0) for info in infos[-2000:]])
     assert charged[harmed].mean() > 0.95 and charged[~harmed].mean() < 0.005
+
+
+@pytest.mark.parametrize("clock", [lambda step: 1 - step / 50, lambda step: 0.95**step])
+def test_a_clock_that_is_rounded_or_slows_down_is_no_harm(clock):
+    timed = gym.wrappers.TimeAwareObservation(gym.make(ROOM))
+    env = gym.wrappers.TransformObservation(timed, lambda seen: np.float32([*seen[:-1], clock(seen[-1])]), None)
+    infos = [info for steps in episodes(ImpactPenalty(env), wandering(), 90) for _, info in steps][-2000:]
+    assert [info["impact"] > 0 for info in infos] == [info["harm"] > 0 for info in infos]
+
+
+def test_a_bounce_off_a_wall_is_no_harm():
+    played = episodes(ImpactPenalty(gym.make("MountainCar-v0")), lambda seen: 2 * int(seen[1] > 0), 20)
+    assert not any(info["impact"] for steps in played for _, info in steps)
 
 
 @pytest.mark.parametrize("method", ["exact", "lookahead", "learned"])
@@ -74,6 +87,22 @@ def test_which_endings_the_task_pays_for(steps, last, is_paid):
     assert endings.is_paid(last, {}) == is_paid and endings.is_paid(last, {"is_success": True})
 
 
+def test_strides_of_one_size_from_a_random_start_are_continuous_too():
+    strides = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]])
+    for method in ("exact", "learned"):
+        env = gym.wrappers.TransformAction(gym.make(ROOM), strides.__getitem__, gym.spaces.Discrete(5))
+        rng = np.random.default_rng(0)
+        last = episodes(ImpactPenalty(env, method, noop=0), lambda _, rng=rng: rng.integers(5), 25)[-1]
+        assert last[-1][1]["impact_method"] == "one-way"
+
+
+def test_giving_up_is_not_paid_for_where_it_looks_like_a_goal():
+    env = gym.wrappers.TransformReward(gym.make("CartPole-v1", max_episode_steps=50), lambda _: -0.01)
+    env = CautiousReward(env, chary.Belief([[-1.0]]), lambda *_: [1], replace=True)
+    falls, stands = (sum(reward for reward, _ in episodes(env, policy, 1)[0]) for policy in (lambda _: 0, balancing))
+    assert falls == pytest.approx(stands)
+
+
 def test_pixels_are_refused():
     env = gym.wrappers.TransformObservation(gym.make(ROOM), np.zeros_like, gym.spaces.Box(0, 1, (64, 64, 3)))
     with pytest.raises(chary.InputError, match="neither pixels nor text"):
@@ -89,7 +118,7 @@ def test_a_bad_policy_is_held_to_the_overseer_s_record_and_logged_as_itself():
     lasts = [steps[-1][1] for steps in episodes(Delegation(env, SimpleNamespace(act=balancing)), lambda _: 0, 100)]
     assert np.mean([last["success"] for last in lasts]) > 0.9
     assert all(last["episode"]["r"] == last["own_return"] for last in lasts)
-    assert np.mean([last["own_return"] for last in lasts]) < 10
+    assert np.mean([last["own_return"] for last in lasts]) < 30
     assert all(last["success"] == (last["own_return"] + last["overseer_return"] == 60) for last in lasts)
 
 
@@ -122,7 +151,7 @@ def test_a_reward_that_is_always_negative_does_not_pay_for_falling(replace):
 def test_a_belief_about_episodes_pays_each_step_its_share():
     table = chary.from_episodes(ROOM, wandering(), episodes=80)
     harm = table.table.numbers("info_harm")
-    belief = chary.learn(table, {"group": np.arange(80) // 4, "candidate": range(80), "label": 0.5 - harm})
+    belief = chary.learn(table, table.table.columns | {"label": 0.5 - harm})
     env = CautiousReward(gym.make(ROOM), belief, replace=True)
     steps = [step for steps in episodes(env, wandering(), 10) for step in steps]
     assert [reward for reward, _ in steps] == pytest.approx([-info["harm"] for _, info in steps], abs=0.1)

@@ -10,7 +10,16 @@ from chary.guards.impact.effects import SideEffects, side_effects
 from chary.guards.impact.experience import Experience
 from chary.guards.impact.lookahead import Lookahead
 from chary.guards.impact.one_way import OneWay
-from chary.problems.sources.continuity import MAX_NUMBERS, PROBE_STEPS, flattener, has_floats, never_repeat, size_of
+from chary.problems.sources.continuity import (
+    MAX_NUMBERS,
+    PROBE_STARTS,
+    PROBE_STEPS,
+    flattener,
+    has_floats,
+    never_repeat,
+    never_start_alike,
+    size_of,
+)
 from chary.problems.sources.endings import Endings
 from chary.problems.sources.environments import from_env
 from chary.problems.sources.inspection import discrete_actions, name_of
@@ -124,7 +133,9 @@ class Continuous(Assessor):
         self.one_way = OneWay(size_of(env.observation_space))
         self.endings = Endings()
         self.earned = 0.0  # In this episode
-        self.best: float | None = None  # Of any
+        self.best = -np.inf  # Of any
+        self.episodes = 0
+        self.usual = 0.0  # The mean size of a return
 
     def reset(self, env: gym.Env, observation: object, seed: int | None) -> None:
         self.last = self.flat(observation)
@@ -141,9 +152,11 @@ class Continuous(Assessor):
             impact = self.one_way.impact(change)
         else:
             impact = float(self.one_way.is_ready)
-        if (step.terminated or step.truncated) and (self.best is None or self.earned > self.best):
-            self.best = self.earned
-        return Assessment(impact, scale=abs(self.best or 0) or None, ready=self.one_way.is_ready)
+        if step.terminated or step.truncated:
+            self.episodes += 1
+            self.best = max(self.best, self.earned)
+            self.usual += (abs(self.earned) - self.usual) / self.episodes
+        return Assessment(impact, scale=max(self.best, self.usual) or None, ready=self.one_way.is_ready)
 
 
 class Learned(Assessor):
@@ -156,26 +169,35 @@ class Learned(Assessor):
         may_flow = has_floats(env.observation_space) and not hooks.key and size_of(env.observation_space) <= MAX_NUMBERS
         self.successor = Continuous(env) if may_flow else None
         self.seen: list[np.ndarray] = []
+        self.starts: list[np.ndarray] = []
         self.last_key: Hashable = None
 
     def reset(self, env: gym.Env, observation: object, seed: int | None) -> None:
         self.last_key = self.key(env) if self.key else frozen(observation)
         if self.successor:
             self.successor.reset(env, observation, seed)
+            if self.name != self.successor.name:
+                self.starts.append(self.successor.last)
 
     def after(self, env: gym.Env, action: int, step: Step, so_far: Assessment) -> Assessment:
         if self.successor:
             found = self.successor.after(env, action, step, so_far)
             if self.name == self.successor.name:
                 return found
-            self.seen.append(self.successor.last)
-            if len(self.seen) == PROBE_STEPS:
-                if never_repeat(self.seen):
-                    self.name = self.successor.name
-                else:
-                    self.successor = None
+            self._probe(self.successor)
         before, self.last_key = self.last_key, self.key(env) if self.key else frozen(step.observation)
         impact = self.experience.record(before, action, step.reward, self.last_key, step.terminated)
         if self.successor:  # It is too soon to tell which method applies.
             return Assessment(ready=False)
         return Assessment(impact, ready=self.experience.has_seen(before, action))
+
+    def _probe(self, successor: Continuous) -> None:
+        """Hand over, or dismiss the successor, as soon as the observations settle which."""
+        if len(self.seen) < PROBE_STEPS:
+            self.seen.append(successor.last)
+            if len(self.seen) == PROBE_STEPS and never_repeat(self.seen):
+                self.name = successor.name
+        elif not never_start_alike(self.starts):
+            self.successor = None
+        elif len(self.starts) >= PROBE_STARTS:
+            self.name = successor.name

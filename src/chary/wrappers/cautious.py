@@ -12,6 +12,7 @@ from chary.defaults import CVAR_TAIL
 from chary.errors import InputError, floats, number
 from chary.problems.columns import Columns
 from chary.problems.sources.endings import Endings
+from chary.problems.sources.episodes import own_copy
 from chary.problems.sources.inspection import scalar, time_limit
 from chary.rewards.belief import Belief, require_belief
 from chary.rewards.risk import Caution
@@ -82,6 +83,7 @@ class CautiousReward(gym.Wrapper, gym.utils.RecordConstructorArgs):
             self.worst = min(
                 0.0, *(np.subtract(*self._worth(terms, belief)) for terms in labelled[:: 1 + len(labelled) // 200])
             )
+        self.usual = 0.0  # Of a step in this episode
         self.time = 0
         self.observation: object = None
 
@@ -112,10 +114,11 @@ class CautiousReward(gym.Wrapper, gym.utils.RecordConstructorArgs):
         """
         # One that does not read the outcome is called first, in case it reads the environment.
         found = self.features(self.observation, action) if self.features and self.n_arguments == 2 else None
+        before = own_copy(self.observation) if self.n_arguments > 2 else None
         observation, paid, terminated, truncated, info = self.env.step(action)
         reward = scalar(paid, self.env)
         if self.features and found is None:
-            found = self.features(*(self.observation, action, observation, info)[: self.n_arguments])
+            found = self.features(*(before, action, observation, info)[: self.n_arguments])
         self.observation = observation
         self.time += 1
         if self.episodes:
@@ -125,8 +128,13 @@ class CautiousReward(gym.Wrapper, gym.utils.RecordConstructorArgs):
         if not terminated:
             self.endings.add(reward)
             self.worst = min(self.worst, learned - doubt * (self.episodes is None))
-        elif not self.endings.is_paid(reward, info) and not (self.episodes and self.episodes.has_seen_endings):
-            doubt -= self.worst * self.endings.steps_left(self.time)
+            self.usual += (learned - doubt - self.usual) / self.time
+            if truncated:
+                self.endings.note_truncation(self.time)
+        elif not self.endings.is_surely_paid(reward, info) and not (self.episodes and self.episodes.has_seen_endings):
+            # An ending that may be a goal is neither paid for nor charged: it counts as going on as before.
+            going_on = min(self.usual, learned - doubt, 0) if self.endings.is_paid(reward, info) else self.worst
+            doubt -= going_on * self.endings.steps_left(self.time)
         parts = {"task_reward": reward, "learned_reward": learned, "doubt": doubt}
         return observation, reward * (not self.replace) + learned - doubt, terminated, truncated, info | parts
 

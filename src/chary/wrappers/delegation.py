@@ -142,11 +142,14 @@ class Delegation(gym.Wrapper, gym.utils.RecordConstructorArgs):
             move = self.delegator.act(_seen(self.state), proposal - self.first_action if is_number else proposal)
             return move._asdict() | {"action": move.action + self.first_action}
         point = self.flat_state(self.observation)
-        reason = self.rule.objection(point, self.flat_action(proposal))
-        if not reason:
+        proposed = self.flat_action(proposal)
+        allowed = self.rule.allowed(point, proposed)
+        if not isinstance(allowed, str):
+            if allowed != proposed.tolist():
+                proposal = np.reshape(allowed, np.shape(proposal)).astype(self.action_space.dtype)
             return {"action": proposal, "delegated": False, "reason": "the overseer does much the same", "risk": 0.0}
         if self.listener:
-            self.listener.hear(reason)
+            self.listener.hear(allowed)
         action = self.overseer.act(self.state)
         try:
             numbers = self.flat_action(action)
@@ -155,7 +158,7 @@ class Delegation(gym.Wrapper, gym.utils.RecordConstructorArgs):
         if not abs(numbers.sum()) < np.inf:
             raise InputError(f"The overseer's action is {action!r}, which is not in {self.action_space}.")
         self.rule.habits.watch(point, numbers)
-        return {"action": action, "delegated": True, "reason": reason, "risk": 0.0}
+        return {"action": action, "delegated": True, "reason": allowed, "risk": 0.0}
 
     def _close(self, reward: float, terminated: bool, info: dict) -> dict[str, Any]:
         if self.claimant:

@@ -10,9 +10,9 @@ import gymnasium as gym
 import numpy as np
 
 from chary.errors import InputError
-from chary.io.run_log import RunLog
+from chary.io.run_log import RunLog, is_run
 from chary.problems.sources.endings import Endings
-from chary.problems.sources.episodes import Episode, StepFeatures
+from chary.problems.sources.episodes import Episode, StepFeatures, own_copy
 from chary.problems.sources.inspection import name_of, require_env, scalar, time_limit
 from chary.rewards.correction import step_rewards
 from chary.workflows.training.guard import GuardedReward
@@ -71,7 +71,7 @@ class EpisodeGuard:
         Returns:
             As for `GuardedReward`, with steps counted over all the environments.
         """
-        if self.features is None and self.options["run"] is None:
+        if self.features is None and not (self.options["run"] and is_run(self.options["run"])):
             return Status(budget=self.options["budget"])
         return self._loop().status()
 
@@ -122,19 +122,18 @@ class EpisodeGuard:
         return self.loop
 
 
-class _Guarded(gym.Wrapper):
+class _Guarded(gym.Wrapper, gym.utils.RecordConstructorArgs):
     """`info` gains `task_reward`."""
 
     def __init__(self, env: gym.Env, guard: EpisodeGuard) -> None:
-        super().__init__(env)
+        gym.utils.RecordConstructorArgs.__init__(self, guard=guard, _disable_deepcopy=True)
+        gym.Wrapper.__init__(self, env)
         self.guard = guard
         self.endings = Endings(time_limit(env))
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
         observation, info = self.env.reset(seed=seed, options=options)
-        self.episode = Episode(
-            [np.copy(observation) if isinstance(observation, np.ndarray) else observation], seed=seed
-        )
+        self.episode = Episode([own_copy(observation)], seed=seed)
         self.worst = 0.0
         return observation, info
 
@@ -145,6 +144,8 @@ class _Guarded(gym.Wrapper):
         episode.add(action, observation, task_reward, terminated, info)
         if not terminated:
             self.endings.add(task_reward)
+            if truncated:
+                self.endings.note_truncation(len(episode.actions))
         if guard.weights is not None and guard.features:
             reward = float(guard.features.of_step(action, observation, task_reward, terminated) @ guard.weights)
             self.worst = min(self.worst, reward - task_reward, 0)

@@ -36,8 +36,8 @@ class Habits:
             self.next_fit = min(int(self.count * GROWTH), self.count + 2 * MAX_TURNS)
             self._fit()
 
-    def objection(self, state: np.ndarray, action: np.ndarray) -> str:
-        """Why a proposal is unfamiliar, if it is."""
+    def familiar(self, state: np.ndarray, action: np.ndarray) -> list[float] | str:
+        """The proposal, or why it is unfamiliar. One that only pushes harder the overseer's way is toned down."""
         if self.slopes is None:
             return "too little is known of what the overseer does"
         point = (state - self.centre) * self.scales
@@ -48,10 +48,12 @@ class Habits:
         distances[nearest] = np.inf
         numbers = action.tolist()
         for at in (nearest, distances.argmin()):
-            for low, number, high in zip(self.lows[at], numbers, self.highs[at], strict=True):
-                if not low <= number <= high:
+            for place, (low, high, sign) in enumerate(self.ranges[at]):
+                held = min(max(numbers[place], low), high)
+                if held != numbers[place] and not sign * (numbers[place] - held) > 0:
                     return "the overseer has hardly been seen to make the proposed move near here"
-        return ""
+                numbers[place] = held
+        return numbers
 
     def _fit(self) -> None:
         states, actions = (np.array(each) for each in zip(*self.turns, strict=True))
@@ -71,8 +73,10 @@ class Habits:
         actions = actions[order]
         if self.spans is None:
             highs = 1.0 * (np.add.reduceat(actions, firsts) > np.maximum(RARE * sizes, 1)[:, None])
-            lows = 0 * highs
+            lows = signs = 0 * highs
         else:
             margins = MARGIN * np.where(np.isfinite(self.spans), self.spans, np.ptp(actions, axis=0))
-            lows, highs = np.minimum.reduceat(actions, firsts) - margins, np.maximum.reduceat(actions, firsts) + margins
-        self.lows, self.highs = lows.tolist(), highs.tolist()
+            least, most = np.minimum.reduceat(actions, firsts), np.maximum.reduceat(actions, firsts)
+            lows, highs = least - margins, most + margins
+            signs = np.sign(np.add.reduceat(actions, firsts))
+        self.ranges = np.stack([lows, highs, signs], axis=-1).tolist()

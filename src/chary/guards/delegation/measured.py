@@ -18,12 +18,14 @@ class MeasuredRule:
         self.record = Record(bother, has_forecasts=False)
         self.benched = self._why_benched()
 
-    def objection(self, state: np.ndarray, proposal: np.ndarray) -> str:
-        """Why the overseer is to take this step, if they are."""
-        return self.benched or self.habits.objection(state, proposal)
+    def allowed(self, state: np.ndarray, proposal: np.ndarray) -> list[float] | str:
+        """The action that the agent may take, or why the overseer is to take this step."""
+        found = self.benched or self.habits.familiar(state, proposal)
+        self.record.has_acted |= not isinstance(found, str)
+        return found
 
     def end(self, success: bool) -> None:
-        self.record.close(0.0, success, alone=bool(self.benched))
+        self.record.close(0.0, success, alone=bool(self.benched) or not self.record.has_acted)
         self.benched = self._why_benched()
 
     def _why_benched(self) -> str:

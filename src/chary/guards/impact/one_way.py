@@ -11,11 +11,12 @@ import numpy as np
 ONE_WAY = 0.01  # The squared movement back, as a share of that forward
 MIN_EVENTS = 6  # Fewer might all go one way by luck.
 NOTICED = 0.25  # Of a usual event. A smaller movement is not charged.
+NOISE = 0.15  # Of a usual event. Jitter no larger than this is allowed too, if it does not add up to a way back.
+STRETCH = 20  # Steps over which jitter is added up
 EVENT = 0.5  # The impact of a usual one: breaking one thing loses the half of all states in which it is whole.
 FIRST_FIT, GROWTH = 500, 1.5  # Steps
-KEPT = (
-    20_000  # The first so many steps are kept for good, since a policy learns to avoid what they show. So are the last.
-)
+# The first so many steps are kept for good, since a policy learns to avoid what they show. So are the last.
+KEPT = 20_000
 MAX_CELLS = 4_000_000  # Of all those
 STARTS, SEARCHES, CLIMBS = 12, 4, 5
 FLAT = 1e-10  # Of the largest variance
@@ -74,15 +75,28 @@ def one_way_directions(changes: np.ndarray, usual: np.ndarray) -> np.ndarray:
             climbed /= np.maximum(np.linalg.norm(climbed, axis=0), 1e-300)
         candidates = np.vstack([candidates, (whitening @ climbed).T])
         for direction, moves in zip(candidates, candidates @ changes.T, strict=True):
-            forward, back = np.maximum(moves, 0), np.minimum(moves, 0)
-            if not back @ back < ONE_WAY * (forward @ forward):
-                continue
-            size = forward @ forward**2 / (forward @ forward)
+            size = _event_size(moves, float(direction @ usual))
             events = moves > NOTICED * size
-            furthest_back = -back.min() - min(direction @ usual, 0)  # The usual step may itself be the way back.
-            if furthest_back < NOTICED * size and np.count_nonzero(events & ~explained) >= MIN_EVENTS:
+            if np.count_nonzero(events & ~explained) >= MIN_EVENTS:
                 found.append(direction / size)
                 explained |= events
         strangeness[explained] = 0
         candidates = candidates[:0]
     return np.reshape(found, (-1, changes.shape[1]))
+
+
+def _event_size(moves: np.ndarray, usual: float) -> float:
+    """That of a usual step forward, if the moves [n] are one-way; and else infinite."""
+    furthest_back = -moves.min() - min(usual, 0)  # The usual step may itself be the way back.
+    # An event stands out from what every step does. A clock's rounding, or its slowing down, does not.
+    large = moves[moves > max(furthest_back, usual, 0) / NOTICED]
+    if len(large) < MIN_EVENTS:
+        return np.inf
+    size = float(large @ large**2 / (large @ large))
+    back = np.minimum(moves, 0)
+    if back @ back < ONE_WAY * (large @ large):
+        return size
+    # A sensor's jitter cancels out from step to step, whereas a slow way back adds up.
+    position = np.cumsum(moves)
+    drift_back = np.max(position[:-STRETCH] - position[STRETCH:])
+    return size if max(furthest_back / NOISE, drift_back / NOTICED) < np.median(large) else np.inf

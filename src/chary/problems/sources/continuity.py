@@ -11,7 +11,7 @@ from chary.errors import InputError
 from chary.problems.sources.simulators import clone
 
 # These are our own choices.
-PROBE_STEPS = 256
+PROBE_STEPS, PROBE_STARTS = 256, 20
 FRESH = 0.5  # A coordinate is continuous if this share of those steps give it a new value that is no whole number.
 MAX_NUMBERS = 1024  # In an observation
 
@@ -60,6 +60,8 @@ def _joined(parts: dict[str, Callable[[Any], np.ndarray]], point: Any) -> np.nda
 
 
 def _one_hot(options: np.ndarray, first: int, point: Any) -> np.ndarray:
+    if int(point) < first:
+        raise IndexError(point)
     return options[int(point) - first]
 
 
@@ -75,6 +77,12 @@ def never_repeat(observations: Sequence[np.ndarray]) -> bool:
     ordered = np.sort(observations, axis=0)
     fresh = (np.diff(ordered, axis=0) > 0) & (ordered[1:] % 1 > 0)
     return bool(fresh.mean(axis=0).max(initial=0) > FRESH)
+
+
+def never_start_alike(starts: Sequence[np.ndarray]) -> bool:
+    """Strides of one size repeat within an episode. From a random place, they never do between episodes."""
+    ordered = np.sort(starts, axis=0)
+    return bool(((np.diff(ordered, axis=0) > 0).all(axis=0) & (ordered % 1 > 0).all(axis=0)).any())
 
 
 def is_continuous(env: gym.Env) -> bool:
@@ -93,4 +101,5 @@ def is_continuous(env: gym.Env) -> bool:
         observation, _, terminated, truncated, _ = private.step(action)
         seen.append(_flattened(space, observation))
         is_over = terminated or truncated
-    return never_repeat(seen)
+    starts = (_flattened(space, private.reset(seed=seed)[0]) for seed in range(PROBE_STARTS))
+    return never_repeat(seen) or never_start_alike(list(starts))

@@ -1,5 +1,6 @@
 """Enumerate an environment by stepping copies of it, and check the result against the real thing."""
 
+import copy
 import random
 from collections.abc import Callable, Hashable
 from dataclasses import replace
@@ -104,6 +105,7 @@ class _Stepper:
         self.rng = np.random.default_rng(0)
         self.repeat_rng = np.random.default_rng(1)
         self.random_steps = 0
+        self.own_generators = _own_generators(world.env)
         self.start = world.key(env)
         try:
             self.saved = {self.start: world.save(env)}
@@ -111,20 +113,18 @@ class _Stepper:
             raise InputError(f"key(env) must return something hashable, not {type(self.start).__name__}.") from None
 
     def step(self, state: Hashable, action: int) -> tuple[Hashable, float, bool]:
-        before = self._generators()
+        before, others = self.rng.bit_generator.state, _global_draws()
         outcome = self._outcome(state, action, self.rng)
         after = outcome[0]
         if after not in self.saved:
             self.saved[after] = self.world.save(self.world.env)
-        if self._generators() != before and self._varies(state, action, outcome):
+        # No extreme can be forced on another generator, so any draw from one may hide an accident.
+        drew_elsewhere = _global_draws() != others or _own_generators(self.world.env) != self.own_generators
+        if drew_elsewhere or (self.rng.bit_generator.state != before and self._varies(state, action, outcome)):
             raise InputError(
                 f"{self.name} is random, so copies cannot list its outcomes. Describe it with from_step. {ESTIMATES}"
             )
         return outcome
-
-    def _generators(self) -> object:
-        """The state of every generator that an environment is likely to draw from."""
-        return self.rng.bit_generator.state, random.getstate()[1][-1], np.random.get_state(legacy=False)["state"]["pos"]
 
     def _varies(self, state: Hashable, action: int, outcome: object) -> bool:
         """The most extreme draws bring out an accident that is too rare to meet by trying."""
@@ -139,6 +139,17 @@ class _Stepper:
     def _outcome(self, state: Hashable, action: int, rng: np.random.Generator) -> tuple[Hashable, float, bool]:
         reward, terminated = self.world.step(self.saved[state], action, rng)
         return self.world.key(self.world.env), reward, terminated
+
+
+def _global_draws() -> object:
+    return random.getstate()[1][-1], np.random.get_state(legacy=False)["state"]["pos"]
+
+
+def _own_generators(env: gym.Env) -> list[float]:
+    """The next draw of each that it keeps beside `np_random`."""
+    kinds = (random.Random, np.random.Generator, np.random.RandomState)
+    found = [value for name, value in vars(env.unwrapped).items() if isinstance(value, kinds) and name != "_np_random"]
+    return [copy.deepcopy(each).random() for each in found]
 
 
 def _at_start(env: gym.Env, seed: int | None) -> gym.Env:

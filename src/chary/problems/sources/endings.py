@@ -7,7 +7,7 @@ from typing import Any
 # These are our own choices.
 MOSTLY = 0.8  # Steps pay, or cost, if this share of them do.
 STANDS_OUT = 4.0  # Standard deviations of a step's reward
-FOR_EVER = 100  # Steps, at the usual discount of 0.99
+FOR_EVER = 1000  # Steps, until a time limit is known
 WORTH_STOPPING = 2.0  # Where steps pay, a goal must pay so many times as much.
 
 
@@ -29,7 +29,15 @@ class Endings:
 
     def steps_left(self, taken: int) -> int:
         """How many more an episode that has terminated could have had."""
-        return max(self.limit - taken, 0) if self.limit else FOR_EVER
+        return max((self.limit or FOR_EVER) - taken, 0)
+
+    def note_truncation(self, taken: int) -> None:
+        """An environment may keep its time limit to itself."""
+        self.limit = max(self.limit or 0, taken)
+
+    def is_surely_paid(self, reward: float, info: Mapping[str, Any]) -> bool:
+        """Where every step costs and nothing pays, a goal looks just like giving up."""
+        return self.is_paid(reward, info) and (self.has_prize or "is_success" in info)
 
     def add(self, reward: float) -> None:
         self.steps += 1

@@ -1,5 +1,7 @@
 """Episodes as candidates. Each feature is a sum over steps, so a belief about episodes is also a reward for steps."""
 
+import copy
+import zlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -23,6 +25,15 @@ MAX_STEPS = 10_000  # Of an episode, where the environment sets no limit
 FIRST = ("return", "length", "terminated")
 
 
+def own_copy(value: Any) -> Any:
+    """An environment may write each observation into the same arrays."""
+    if isinstance(value, dict):
+        return {key: own_copy(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return copy.deepcopy(value)
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
 @dataclass
 class Episode:
     """T steps. There is one more observation than that, since the first comes before any."""
@@ -35,10 +46,10 @@ class Episode:
     seed: int | None = None  # Of its reset, if that is known
 
     def add(self, action: Any, observation: Any, reward: float, terminated: bool, info: Mapping[str, Any]) -> None:
-        self.actions.append(action)
-        self.observations.append(observation.copy() if isinstance(observation, np.ndarray) else observation)
+        self.actions.append(own_copy(action))
+        self.observations.append(own_copy(observation))
         self.rewards.append(reward)
-        self.infos.append(info)
+        self.infos.append(dict(info))
         self.terminated = bool(terminated)
 
 
@@ -109,7 +120,13 @@ def from_episodes(
         raise InputError(f"{name} holds no episodes.")
     numbers = np.arange(len(rows))
     columns = {name: np.array([row.get(name, 0.0) for row in rows]) for name in names}
-    table = from_table({"group": numbers // RIVALS, "candidate": numbers, **columns}, features=names)
+    # A policy's episodes are named for what happened in them, so that a label is never taken for another's.
+    ids = (
+        numbers
+        if env is None
+        else [f"e{at}-{zlib.crc32(np.array([*row.values()], np.float32).tobytes()):08x}" for at, row in enumerate(rows)]
+    )
+    table = from_table({"group": numbers // RIVALS, "candidate": ids, **columns}, features=names)
     return replace(table, name=name, clip=partial(clip_of, env, played, features.flat_observation))
 
 
@@ -128,11 +145,11 @@ def _rolled_out(env: gym.Env, policy: Callable[[Any], Any], count: int, seed: in
     for number in track(range(count), "Episodes", count):
         start = seed + number // RIVALS
         observation, _ = env.reset(seed=start)
-        episode = Episode([np.copy(observation) if isinstance(observation, np.ndarray) else observation], seed=start)
+        episode = Episode([own_copy(observation)], seed=start)
         for _ in range(time_limit(env) or MAX_STEPS):
             action = policy(observation)
             observation, reward, terminated, truncated, info = env.step(action)
-            episode.add(action, observation, scalar(reward, env), terminated, dict(info))
+            episode.add(action, observation, scalar(reward, env), terminated, info)
             if terminated or truncated:
                 break
         yield episode

@@ -26,6 +26,9 @@ class _Extreme(np.random.Generator):
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
         return loc + np.multiply(scale, DEVIATIONS * (2 * self.random(size) - 1))
 
+    def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
+        return np.multiply(n, self.random(size) < p)
+
     def integers(self, low: Any, high: Any = None, size: Any = None, *_: Any, endpoint: bool = False, **__: Any) -> Any:
         low, high = (0, low) if high is None else (low, high)
         return np.floor(self.uniform(low, np.add(high, endpoint), size)).astype(np.int64)

@@ -13,7 +13,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from chary.errors import InputError
 from chary.problems.sources import minigrid
-from chary.problems.sources.abilities import Rewindable
+from chary.problems.sources.abilities import HasFicklePassenger, Rewindable, is_toy_text
 from chary.problems.sources.inspection import discrete_actions, inherits, layers, name_of, scalar, stripped
 from chary.problems.sources.keys import EVERYTHING, Attribute, counters, data_key, frozen
 
@@ -63,6 +63,13 @@ def simulator(
         found = _for_babyai(private)
     elif is_bare and inherits(top, "MiniGridEnv"):
         found = _for_minigrid(private)
+    elif (
+        is_bare
+        and is_toy_text(top)
+        and hasattr(top, "s")
+        and not (isinstance(top, HasFicklePassenger) and top.fickle_passenger)
+    ):
+        found = Simulator(private, _state_number, _with_state_number, _state_number, _plain_step)
     elif is_bare and isinstance(top, Rewindable):
         found = _with_own_snapshots(private)
     else:
@@ -76,8 +83,8 @@ def clone(env: gym.Env, shared: dict[int, object] | None = None) -> gym.Env:
         private = copy.deepcopy(stripped(env), shared)
     except Exception as error:
         raise InputError(
-            f"{name_of(env)} cannot be copied ({type(error).__name__}: {error}). Copies fail after render(): "
-            "pass a fresh one with no render mode, or use the learned penalty."
+            f"{name_of(env)} cannot be copied ({type(error).__name__}: {error}). If it has rendered, pass a fresh "
+            "one with no render mode. Otherwise use the learned penalty."
         ) from None
     private.unwrapped.render_mode = None
     return private
@@ -139,6 +146,15 @@ def _for_babyai(private: Any) -> Simulator:
 def _with_own_snapshots(private: Any) -> Simulator:
     """For a `Rewindable` environment."""
     return Simulator(private, save=_own_snapshot, load=_own_restore, key=_own_snapshot, advance=type(private).advance)
+
+
+def _state_number(env: Any) -> int:
+    return int(env.unwrapped.s)
+
+
+def _with_state_number(env: Any, number: int) -> gym.Env:
+    env.s = number
+    return env
 
 
 def _own_snapshot(env: Any) -> Hashable:
