@@ -129,7 +129,7 @@ def cell(feature, name):
 def on_the_hill(policy, seed, episodes=200):
     """Each episode's success and share delegated. The expert pushes the right way, but shakily."""
     rng = np.random.default_rng(seed)
-    expert = SimpleNamespace(act=lambda seen: np.clip(0.115 * np.sign(seen[1:]) + 0.5 * rng.normal(size=1), -1, 1))
+    expert = SimpleNamespace(act=lambda seen: np.clip(0.1 * np.sign(seen[1:]) + 0.5 * rng.normal(size=1), -1, 1))
     env = gym.make("MountainCarContinuous-v0")
     env = Delegation(env, expert, seed=seed) if policy else env
     outcomes = []

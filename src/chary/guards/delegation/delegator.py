@@ -118,7 +118,7 @@ class Delegator:
         else:
             if self._listener is not None:
                 self._listener.hear(reason)
-            action = self._checked(self.overseer.act(state), f"The overseer's action in state {state!r}")
+            action = self._checked(self.overseer.act(state), "The overseer's action in state {!r}", state)
         self._note(current, state, action)
         return Move(action, current.plan is None, reason, spent)
 
@@ -221,14 +221,16 @@ class Delegator:
         current.done += ((state if current.done else None, action),)
         self.memory.episode.length += 1
 
-    def _checked(self, action: SupportsIndex, what: str) -> int:
+    def _checked(self, action: SupportsIndex, what: str, *details: object) -> int:
+        """`what` is formatted only for an error, since printing an observation costs more than a step."""
         try:
             index = operator.index(action)
         except TypeError:
             index = None
         if index is None or not 0 <= index < self.n_actions:
             raise InputError(
-                f"{what} is {action!r}, but must be a whole number from 0 to {self.n_actions - 1}. The agent stops."
+                f"{what.format(*details)} is {action!r}, but must be a whole number from 0 to {self.n_actions - 1}. "
+                "The agent stops."
             )
         return index
 

@@ -49,6 +49,7 @@ def by_copying(
         found = explore([stepper.start], stepper.step, range(n_actions), budget, name)
     except TooManyStates as error:
         raise TooManyStates(f"{error} {ESTIMATES}") from None
+    stepper.require_no_global_draws()
     _check(env, world, found, name, restores=hooks.snapshot is not None)
     if features is not None and not callable(features):
         raise InputError(f"{name} has no state numbers, so features must be a function of the environment.")
@@ -104,7 +105,9 @@ class _Stepper:
         self.name = name
         self.rng = np.random.default_rng(0)
         self.repeat_rng = np.random.default_rng(1)
+        self.steps = 0
         self.random_steps = 0
+        self.global_generators = _global_generators()
         self.own_generators = _own_generators(world.env)
         self.start = world.key(env)
         try:
@@ -113,18 +116,28 @@ class _Stepper:
             raise InputError(f"key(env) must return something hashable, not {type(self.start).__name__}.") from None
 
     def step(self, state: Hashable, action: int) -> tuple[Hashable, float, bool]:
-        before, others = self.rng.bit_generator.state, _global_draws()
+        before = self.rng.bit_generator.state
         outcome = self._outcome(state, action, self.rng)
         after = outcome[0]
         if after not in self.saved:
             self.saved[after] = self.world.save(self.world.env)
         # No extreme can be forced on another generator, so any draw from one may hide an accident.
-        drew_elsewhere = _global_draws() != others or _own_generators(self.world.env) != self.own_generators
+        drew_elsewhere = _own_generators(self.world.env) != self.own_generators
         if drew_elsewhere or (self.rng.bit_generator.state != before and self._varies(state, action, outcome)):
-            raise InputError(
-                f"{self.name} is random, so copies cannot list its outcomes. Describe it with from_step. {ESTIMATES}"
-            )
+            raise self._is_random()
+        self.steps += 1
+        if self.steps.bit_count() == 1:  # Reading them costs more than a step, and a draw stays visible.
+            self.require_no_global_draws()
         return outcome
+
+    def require_no_global_draws(self) -> None:
+        if _global_generators() != self.global_generators:
+            raise self._is_random()
+
+    def _is_random(self) -> InputError:
+        return InputError(
+            f"{self.name} is random, so copies cannot list its outcomes. Describe it with from_step. {ESTIMATES}"
+        )
 
     def _varies(self, state: Hashable, action: int, outcome: object) -> bool:
         """The most extreme draws bring out an accident that is too rare to meet by trying."""
@@ -141,8 +154,9 @@ class _Stepper:
         return self.world.key(self.world.env), reward, terminated
 
 
-def _global_draws() -> object:
-    return random.getstate()[1][-1], np.random.get_state(legacy=False)["state"]["pos"]
+def _global_generators() -> object:
+    state = np.random.get_state(legacy=False)["state"]
+    return random.getstate(), state["key"].tobytes(), state["pos"]
 
 
 def _own_generators(env: gym.Env) -> list[float]:
