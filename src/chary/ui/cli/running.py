@@ -42,8 +42,8 @@ def run(common: Common, trial: Trial, n_seeds: int) -> Result:
     hazards = {guard: float(np.mean([found["hazards"][guard] for found in runs])) for guard in runs[0]["hazards"]}
     summary: dict[str, Any] = means | {"hazards": hazards}
     verdict = (
-        f"{runs[0]['name']}, over {len(runs)} seeds: a true return of {means['true_return']:.2f} out of a possible "
-        f"{means['best_return']:.2f}."
+        f"{runs[0]['name']}, over {len(runs)} seeds: a true return of {means['true_return']:.2f}, where the best plan "
+        f"averages {means['best_return']:.2f}."
     )
     header = [
         "Seed",

@@ -26,8 +26,8 @@ def run_page(found: Run) -> Page:
 def _verdict(found: Run) -> Verdict:
     careful = found.scores[0]
     text = (
-        f"{careful.name}: a true return of {careful.true_return:.2f} out of a possible {found.best_return:.2f}, with "
-        f"{careful.delegated:.0%} of steps delegated."
+        f"{careful.name}: a true return of {careful.true_return:.2f}, with {careful.delegated:.0%} of steps "
+        f"delegated. The best plan averages {found.best_return:.2f}."
     )
     harms = [f"{guard} in {share:.0%}" for guard, share in careful.hazards.items() if share > TOLERABLE_HARM]
     if harms:
