@@ -76,22 +76,86 @@ def test_the_console_refuses_strangers_and_takes_one_reply_a_turn(tmp_path):
         assert len(Journal(tmp_path / "j").labels()) == 1
 
 
-def test_a_person_rates_skips_and_undoes_from_the_keyboard_in_two_tabs(browser, tmp_path, table):
+def opened(browser, address):
+    page = browser.new_page()
+    page.goto(address)
+    expect(page.locator("dd").first).to_be_visible(timeout=30_000)
+    return page
+
+
+def labels_in(folder):
+    return [row.get("label") or row["better"] for row in Journal(folder / "j").labels()]
+
+
+def test_a_person_rates_skips_and_undoes_from_the_keyboard(browser, tmp_path, table):
     with serving(tmp_path, "ask t.csv") as (address, process):
-        page = browser.new_page()
-        other = browser.new_page()
-        for tab in (page, other):
-            tab.goto(address)
-            expect(tab.locator("dd").last).to_have_text(HOSTILE, timeout=30_000)
-        for tab, typed, count in ((page, "2.5\n", 1), (other, "s", 2), (page, "u", 1), (page, "-1\n", 2)):
-            tab.keyboard.type(typed)
-            for each in (page, other):
-                expect(each.locator("#count")).to_contain_text(f"{count} answered")
+        page = opened(browser, address)
+        expect(page.locator("dd").last).to_have_text(HOSTILE)
+        for typed, count, said in (
+            ("2.5", 1, "Saved."),
+            ("s", 2, "Skipped."),
+            ("u", 1, "your skip"),
+            ("-1", 2, "Saved."),
+        ):
+            page.keyboard.type(f"{typed}\n")
+            expect(page.locator("#count")).to_contain_text(f"{count} answered")
+            expect(page.locator("#status")).to_contain_text(said)
+        page.keyboard.type("unsure")
+        expect(page.locator("input")).to_have_value("unsure")
         assert page.title() == "chary" and page.locator("img").count() == 0
-        page.keyboard.type("q")
-        expect(other.locator("h1")).to_contain_text("finished")
+        page.get_by_text("Finish").click()
+        expect(page.locator("h1")).to_contain_text("finished")
         assert "holds 2 labels" in process.communicate(timeout=30)[0]
-    assert [row["label"] for row in Journal(tmp_path / "j").labels()] == ["2.5", "-1.0"]
+    assert labels_in(tmp_path) == ["2.5", "-1.0"]
+
+
+def test_a_second_tab_never_answers_a_question_that_it_was_not_reading(browser, tmp_path, table):
+    with serving(tmp_path, "ask t.csv") as (address, _):
+        page, other = opened(browser, address), opened(browser, address)
+        page.keyboard.type("1\n")
+        expect(other.locator("h1")).to_contain_text("another tab")
+        other.keyboard.type("2\n")
+        other.get_by_text("Show the next").click()
+        other.keyboard.type("3\n")
+        expect(page.locator("h1")).to_contain_text("another tab")
+    assert labels_in(tmp_path) == ["1.0", "3.0"]
+
+
+def test_a_double_press_answers_one_pair(browser, tmp_path, table):
+    with serving(tmp_path, "ask t.csv --kind comparison") as (address, _):
+        page = opened(browser, address)
+        page.evaluate("performance.now = () => window.time ?? 1e6")  # So that no machine is too slow
+        for count in (1, 2):
+            page.keyboard.type("a")
+            expect(page.locator("#count")).to_contain_text(f"{count} answered")
+            page.keyboard.type("a")
+            expect(page.locator("#status")).to_contain_text("double press")
+            page.evaluate("window.time = 2e6")
+    assert labels_in(tmp_path) == ["a", "a"]
+
+
+def test_two_commands_on_one_journal_keep_both_answers_and_undo_only_their_own(browser, tmp_path, table):
+    with serving(tmp_path, "ask t.csv") as (first, _), serving(tmp_path, "ask t.csv") as (second, _):
+        pages = [opened(browser, address) for address in (first, second)]
+        for page, typed in zip(pages, "12", strict=True):
+            page.keyboard.type(f"{typed}\n")
+            expect(page.locator("#count")).to_contain_text("1 answered")
+        assert labels_in(tmp_path) == ["1.0", "2.0"]
+        pages[0].keyboard.type("u\n")
+        expect(pages[0].locator("#status")).to_have_text("Undone: your rating '1.0'.")
+    assert labels_in(tmp_path) == ["2.0"]
+
+
+def test_a_lost_connection_is_no_finish_and_the_question_comes_back(browser, tmp_path, table):
+    with serving(tmp_path, "ask t.csv") as (address, process):
+        page = opened(browser, address)
+        page.route("**/state*", lambda route: route.abort())
+        page.keyboard.type("1\n")
+        expect(page.locator("h1")).to_contain_text("cannot be reached")
+        page.unroute("**/state*")
+        expect(page.locator("input")).to_be_visible()
+        process.kill()
+        expect(page.locator("h1")).to_contain_text("cannot be reached")
 
 
 def test_a_person_forecasts_and_acts_on_a_board(browser, tmp_path):

@@ -16,7 +16,7 @@ ASK = "ask answers --overseer terminal --journal j"
 def test_answers_skips_and_undos_are_kept_and_nothing_is_asked_twice(run):
     first = run(ASK, input="4\nmany\ns\n1\nu\n2\nq\n")
     assert "plain number" in first
-    run(ASK, input="5\n")
+    assert "nothing to undo" in run(ASK, input="u\n5\n")
     entries = Journal("j").entries()
     assert [answer for _, _, _, answer, _ in entries] == ["4.0", None, "2.0", "5.0"]
     assert len({question for question, *_ in entries}) == 4

@@ -76,11 +76,11 @@ class Journal:
         except sqlite3.Error as error:
             raise InputError(f"The journal {self.path} cannot be used: {error}.") from None
 
-    def add(self, question: str, kind: str, context: dict[str, object], answer: str | None) -> None:
-        """The first answer to a question stands."""
+    def add(self, question: str, kind: str, context: dict[str, object], answer: str | None) -> bool:
+        """Whether it was added: the first answer to a question stands."""
         with self._open() as database:
-            row = (question, kind, json.dumps(context), answer)
-            database.execute("INSERT OR IGNORE INTO answers (question, kind, context, answer) VALUES (?, ?, ?, ?)", row)
+            insert = "INSERT OR IGNORE INTO answers (question, kind, context, answer) VALUES (?, ?, ?, ?)"
+            return bool(database.execute(insert, (question, kind, json.dumps(context), answer)).rowcount)
 
     def undo(self, question: str) -> None:
         """The answer no longer counts, though it stays on record."""

@@ -23,6 +23,7 @@ GAPS_SHOWN = 60  # Our own choice, to keep the console's chart small
 Result = TypeVar("Result")
 Texts = Sequence[tuple[str, str]]  # Each has a name.
 Commit = Callable[[str | None], None]  # Takes an answer, or None to skip
+Undo = Callable[[], str]  # Says what it removed
 
 
 class Undone(Exception):
@@ -50,7 +51,7 @@ class Prompt:
 
 
 class FrontEnd(Protocol):
-    def ask(self, prompt: Prompt, commit: Commit, undo: Callable[[], None]) -> None:
+    def ask(self, prompt: Prompt, commit: Commit, undo: Undo) -> None:
         """Show a prompt, and do one of three things.
 
         Call `commit` with each answer until it raises no InputError; or call `undo`; or raise Stopped. Acknowledge only
@@ -84,7 +85,8 @@ class Person:
         self.episode = 0
         self.step = 0
         self.first_wordings: dict[str, str] = {}
-        self.known: dict[str, str | None] = {}  # The answers that stand, by key, oldest first
+        self.known: dict[str, str | None] = {}  # The answers that stand, by key
+        self.given: list[tuple[str, str]] = []  # The key and a description of those given here, for undoing
 
     def attend(self, work: Callable[[], Result]) -> Result:
         """Do some work that asks the person things, and start it afresh from the journal after each undo."""
@@ -194,20 +196,26 @@ class Person:
             if text is None and not prompt.can_skip:
                 raise InputError("This cannot be skipped: the agent never acts in your place.")
             answer = _accepted(prompt, text)
-            self.journal.add(key, prompt.kind, plain(context), answer)
+            stored = key
+            while not self.journal.add(stored, prompt.kind, plain(context), answer):
+                stored += " again"  # Someone who shares the journal answered first. Both answers count.
             self.known[key] = answer
+            said = "skip" if answer is None else f"{prompt.kind} '{dict(prompt.choices).get(answer, answer)}'"
+            self.given.append((stored, said))
 
         if key not in self.known:
-            shown = replace(prompt, gaps=self.gaps[-GAPS_SHOWN:], answered=len(self.known), can_undo=bool(self.known))
+            shown = replace(prompt, gaps=self.gaps[-GAPS_SHOWN:], answered=len(self.known), can_undo=bool(self.given))
             self.front_end.ask(shown, commit, self._undo)
         if key not in self.known:
             raise Undone
         return _accepted(prompt, self.known[key])
 
-    def _undo(self) -> None:
-        if not self.known:
-            raise InputError("There is nothing to undo.")
-        self.journal.undo(next(reversed(self.known)))
+    def _undo(self) -> str:
+        if not self.given:
+            raise InputError("There is nothing to undo: you have given no answer since starting.")
+        key, said = self.given.pop()
+        self.journal.undo(key)
+        return f"Undone: your {said}."
 
 
 def _cell_text(cell: object) -> str:

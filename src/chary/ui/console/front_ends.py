@@ -2,13 +2,13 @@
 
 import sys
 from base64 import b64decode
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from chary.errors import InputError, one_of
 from chary.io.journal import Journal
-from chary.oversight.person import PICTURE, Commit, FrontEnd, Person, Prompt, Stopped
+from chary.oversight.person import PICTURE, Commit, FrontEnd, Person, Prompt, Stopped, Undo
 from chary.problems.mdp import MDP
 from chary.problems.problem import Problem
 from chary.progress import listener
@@ -18,7 +18,7 @@ from chary.ui.reports.terminal import printable
 class Terminal:
     """Asks on standard error, which leaves standard output to the result."""
 
-    def ask(self, prompt: Prompt, commit: Commit, undo: Callable[[], None]) -> None:
+    def ask(self, prompt: Prompt, commit: Commit, undo: Undo) -> None:
         _say(_laid_out(prompt))
         while True:
             try:
@@ -69,14 +69,13 @@ def _read_reply() -> str:
     return line.strip() if line else "q"
 
 
-def _carry_out(reply: str, commit: Commit, undo: Callable[[], None]) -> str:
+def _carry_out(reply: str, commit: Commit, undo: Undo) -> str:
     """Do what a reply says, and give the acknowledgement."""
     match reply.lower():
         case "q":
             raise Stopped
         case "u":
-            undo()
-            return "Undone."
+            return undo()
         case "s":
             commit(None)
             return "Skipped."

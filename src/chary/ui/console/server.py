@@ -16,7 +16,7 @@ from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from pydantic import BaseModel, Field
 
 from chary.errors import InputError
-from chary.oversight.person import Commit, Prompt, Stopped
+from chary.oversight.person import Commit, Prompt, Stopped, Undo
 
 LOOPBACK = "127.0.0.1"
 TOKEN_BYTES = 24  # 192 bits, far too many to guess
@@ -37,7 +37,7 @@ class Reply(BaseModel):
 class _Unanswered(NamedTuple):
     prompt: Prompt
     commit: Commit
-    undo: Callable[[], None]
+    undo: Undo
 
 
 class Console:
@@ -49,7 +49,7 @@ class Console:
         self.over = False
         self.waiting: _Unanswered | None = None
 
-    def ask(self, prompt: Prompt, commit: Commit, undo: Callable[[], None]) -> None:
+    def ask(self, prompt: Prompt, commit: Commit, undo: Undo) -> None:
         with self.changed:
             self.turn += 1
             self.waiting = _Unanswered(prompt, commit, undo)
@@ -62,21 +62,23 @@ class Console:
             if self.waiting:
                 raise Stopped
 
-    def reply(self, reply: Reply) -> bool:
-        """Whether it was taken. A second tab, or a repeated submit, names a turn that has passed."""
+    def reply(self, reply: Reply) -> str | None:
+        """The acknowledgement, or None if it names a turn that has passed, as a second tab's may."""
         with self.changed:
             if reply.turn != self.turn or not self.waiting or self.over:
-                return False
+                return None
             if reply.action == "quit":
                 self.over = True
+                said = ""
             elif reply.action == "undo":
-                self.waiting.undo()
+                said = self.waiting.undo()
                 self.waiting = None
             else:
                 self.waiting.commit(reply.text if reply.action == "answer" else None)
+                said = "Saved." if reply.action == "answer" else "Skipped."
                 self.waiting = None
             self.changed.notify_all()
-            return True
+            return said
 
     def state(self, after: int) -> dict[str, object]:
         """What a page should show. This waits a while for a turn other than the one that it has, `after`."""
@@ -120,12 +122,12 @@ def application(front_end: Console, port: int, token: str) -> FastAPI:
     @app.post("/reply")
     def reply(reply: Reply) -> JSONResponse:
         try:
-            taken = front_end.reply(reply)
+            said = front_end.reply(reply)
         except InputError as error:
             return JSONResponse({"error": str(error)}, HTTPStatus.UNPROCESSABLE_ENTITY)
-        if not taken:
-            return JSONResponse({"error": "That question has already been answered."}, HTTPStatus.CONFLICT)
-        return JSONResponse({"saved": True})
+        if said is None:
+            return JSONResponse({"error": "Not saved: that question already has an answer."}, HTTPStatus.CONFLICT)
+        return JSONResponse({"saved": True, "said": said})
 
     return app
 
