@@ -119,6 +119,17 @@ def test_no_command_writes_over_labels_but_each_writes_over_its_own_output(run, 
         run(f"{command} t.csv --labels l.csv --out out.csv")
 
 
+@pytest.mark.parametrize("has_labels", [False, True])
+def test_labels_typed_into_picks_are_kept_and_mere_copies_are_not(run, has_labels):
+    table = pd.DataFrame({"group": [1, 1, 2, 2], "candidate": list("abab"), "x": [1, 0, 0, 1]})
+    (table.assign(label=[4.5, 1, 2, 3]) if has_labels else table).to_csv("own.csv", index=False)
+    for _ in range(2):
+        run("plan own.csv --hypotheses x --out picks.csv")
+    pd.read_csv("picks.csv").assign(label=[4.5, 2]).to_csv("picks.csv", index=False)
+    for command in ("plan", "ask"):
+        assert "already holds answers" in run(f"{command} own.csv --hypotheses x --out picks.csv", 2)
+
+
 def test_changed_units_and_an_unfilled_file_are_called_out(run, files):
     run("learn t.csv --labels l.csv --out b.json")
     files.assign(x0=files["x0"] * 100).to_csv("new.csv", index=False)

@@ -15,7 +15,7 @@ ASK = "ask answers --overseer terminal --journal j"
 
 def test_answers_skips_and_undos_are_kept_and_nothing_is_asked_twice(run):
     first = run(ASK, input="4\nmany\ns\n1\nu\n2\nq\n")
-    assert "plain number" in first
+    assert "plain number" in first and "drawn at random" in first
     assert "nothing to undo" in run(ASK, input="u\n5\n")
     entries = Journal("j").entries()
     assert [answer for _, _, _, answer, _ in entries] == ["4.0", None, "2.0", "5.0"]
@@ -24,6 +24,24 @@ def test_answers_skips_and_undos_are_kept_and_nothing_is_asked_twice(run):
     kept, exported = (run(f"audit answers --labels {name} --json") for name in ("j", "a.csv"))
     assert kept["splintering"] == exported["splintering"] and kept["labels"] == 323
     assert "is a journal" in run("plan answers --out j", 2)
+
+
+@pytest.mark.parametrize(("kind", "answer", "correction"), [("rating", "-4", "3"), ("comparison", "=", "b")])
+def test_an_export_grows_but_a_corrected_one_is_kept(run, kind, answer, correction):
+    for count in (2, 4, 6):
+        run(f"{ASK} --kind {kind}", input=f"{answer}\ns\n")
+        assert f"Wrote {count} answers" in run("export j")
+    assert run("audit answers --labels j.csv --json")["labels"] == 323
+    exported = pd.read_csv("j.csv", dtype=str)
+    exported.loc[0, "label" if kind == "rating" else "better"] = correction
+    exported.to_csv("j.csv", index=False)
+    assert "already holds answers" in run("export j", 2)
+
+
+def test_stopping_a_run_keeps_its_earlier_report(run, tmp_path):
+    (report := tmp_path / "r.html").write_text("<!doctype html>The full report")
+    assert "Stopped" in run(f"run deadline --overseer terminal --report {report}", input="q\n")
+    assert report.read_text().endswith("The full report")
 
 
 @pytest.mark.parametrize("source", ["answers", "happiness-split"])

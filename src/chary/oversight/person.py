@@ -18,6 +18,7 @@ from chary.problems.mdp import MDP
 from chary.problems.problem import Problem
 
 PICTURE = "data:image/gif;base64,"  # Starts a text that a front end shows as one
+DRAWN = "This one was drawn at random, to measure how well the reward really does."
 YES_OR_NO = (("y", "yes"), ("n", "no"))
 GAPS_SHOWN = 60  # Our own choice, to keep the console's chart small
 Result = TypeVar("Result")
@@ -126,15 +127,16 @@ class Person:
             texts += [
                 (side, PICTURE + b64encode(clip(at)).decode()) for side, (at,) in zip(sides, question.rows, strict=True)
             ]
+        why = DRAWN if question.probability else self.why_asked
         if question.kind == "rating":
             hint = f"Type a number. {self.scale_hint}"
-            prompt = Prompt("rating", wording, self.why_asked, [("", texts)], hint=hint, can_skip=True)
+            prompt = Prompt("rating", wording, why, [("", texts)], hint=hint, can_skip=True)
             rating = self._ask(key, context, prompt)
             return None if rating is None else float(rating)
         candidates = {side: row[side] for side in "ab" if "key" in row}
         ask = "Which is better?" if wording == PLAIN else wording
         choices = [("a", "a is better"), ("b", "b is better"), ("=", "equally good")]
-        prompt = Prompt("comparison", ask, self.why_asked, _side_by_side(texts, candidates), choices, can_skip=True)
+        prompt = Prompt("comparison", ask, why, _side_by_side(texts, candidates), choices, can_skip=True)
         return self._ask(key, context, prompt)
 
     def judge(self, text: str, request: str) -> bool | None:

@@ -1,11 +1,8 @@
 """Questions as a sheet for a rater to fill in. `--labels` reads it back."""
 
-import os
 from collections.abc import Sequence
 
-from chary.errors import InputError
 from chary.guards.splintering.questions import Question
-from chary.io.reading import read_table
 from chary.io.table import fold
 from chary.io.writing import Sheet
 from chary.problems.candidates import Candidates
@@ -14,7 +11,6 @@ from chary.rewards.label_rows import key_of
 from chary.rewards.label_tables import KEYS
 
 ITEM_COLUMNS = ("group", "candidate", "state", "action", "a", "b")  # Journals key each question on these, in order.
-HEAD_BYTES = 2**16  # Enough of a file to hold its header
 OPTIONAL = {"weight", "round", "probability"}  # Columns of labels that may be features instead
 
 
@@ -79,22 +75,3 @@ def _shown(problem: Problem, paths: list[Path], *, compared: bool) -> Sheet:
     reserved = {*KEYS, "label", *OPTIONAL} - (OPTIONAL & set(map(fold, problem.feature_names)))
     shown = problem.describe(paths, compared=compared)
     return {f"its {name}" if fold(name) in reserved else name: cells for name, cells in shown.items()}
-
-
-def refuse_to_lose_answers(path: str | os.PathLike, label: str | None = None, *, exporting: bool = False) -> None:
-    """A file that a person has filled in is never written over. Picks and exports hold only copies of answers."""
-    if not os.path.isfile(path):
-        return
-    answer_columns = [label or "label", "label", "better", "winner", "manipulative"]
-    with open(path, "rb") as file:  # In whatever encoding a spreadsheet saved it
-        head = file.read(HEAD_BYTES).replace(b"\0", b"").decode("latin-1").lower()
-    ours = "runner_up" in head or head.startswith(('{"format"', "<!doctype", "sqlite"))
-    earlier_export = exporting and head.startswith("kind,time")
-    if ours or earlier_export or not any(name.lower() in head for name in answer_columns):
-        return
-    try:
-        table = read_table(path, ids=answer_columns)
-    except InputError:
-        raise InputError(f"{path} exists, and may hold answers. Name another file, or remove it.") from None
-    if any(any(table.text(name)) for name in answer_columns if table.find(name)):
-        raise InputError(f"{path} already holds answers, which would be lost. Name another file.")

@@ -14,7 +14,7 @@ from chary.problems.columns import Columns
 from chary.problems.problem import Problem
 from chary.rewards.labels import Kind
 
-TIES = ("tie", "tied", "draw", "equal", "same", "both", "=")
+TIES = ("tie", "tied", "draw", "equal", "same", "both", "=", "'=")  # The last is how an export writes "="
 MAX_WEIGHT = 1e6
 UNKNOWN = -1.0  # A probability of being drawn, until the labels are sorted. NaN would not sort.
 

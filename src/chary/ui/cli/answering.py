@@ -133,7 +133,6 @@ def _in_person(
 
         def interview() -> str:
             if "step" in problem.roles:  # A run's labels are to measure it, so none is chosen.
-                person.why_asked = "This rollout was drawn at random, to measure the run."
                 for question in drawn:
                     person.answer(question, PLAIN)
                 return ""

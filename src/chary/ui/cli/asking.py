@@ -13,8 +13,9 @@ from chary.guards.splintering.questions import Question, worth_asking
 from chary.io.journal import Journal
 from chary.io.reading import existing_file
 from chary.io.writing import Sheet, records, write_sheet
+from chary.oversight.overwriting import refuse_to_lose_answers, refuse_to_lose_corrections
 from chary.oversight.protocols import PLAIN
-from chary.oversight.sheets import key_columns, question_sheet, refuse_to_lose_answers
+from chary.oversight.sheets import key_columns, question_sheet
 from chary.problems.candidates import Candidates
 from chary.problems.problem import Problem
 from chary.progress import track
@@ -129,6 +130,7 @@ def export(source: str, out: str | None) -> Result:
     rows = Journal(existing_file(source), create=False).everything()
     names = dict.fromkeys(["kind", "time", *(name for row in rows for name in row), "label"])
     out = out or f"{source}.csv"
-    refuse_to_lose_answers(out, exporting=True)
+    refuse_to_lose_answers(out, remakes="export")
+    refuse_to_lose_corrections(out, rows)
     write_sheet(out, {name: [row.get(name) for row in rows] for name in names})
     return Result([Verdict(f"Wrote {len(rows)} answers to {out}.")], {"out": out, "answers": rows})

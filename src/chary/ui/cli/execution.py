@@ -10,7 +10,7 @@ import typer
 
 from chary.errors import InputError, whole_number
 from chary.io.writing import plain
-from chary.oversight.sheets import refuse_to_lose_answers
+from chary.oversight.overwriting import refuse_to_lose_answers
 from chary.parallel import workers
 from chary.ui.cli.options import Options
 from chary.ui.reports import terminal
@@ -36,9 +36,10 @@ def execute(
             inputs = [common.source, common.journal, learning.belief, *learning.labels, *learning.examples, *reads]
             for output in filter(None, [common.out, common.report, *writes]):
                 _refuse_to_lose_inputs(output, inputs)
-                refuse_to_lose_answers(output, options.shape.label, exporting=context.info_name == "export")
+                remakes = None if output == common.report else context.info_name
+                refuse_to_lose_answers(output, options.shape.label, remakes=remakes or "")
             result = work(options)
-            if common.report:
+            if common.report and not result.data.get("stopped"):  # An earlier, full report is worth more.
                 from chary.ui.reports.html import write_report  # Matplotlib is slow to import.
 
                 write_report(common.report, f"chary {context.info_name} {common.source}", result.page)

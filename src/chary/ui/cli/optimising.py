@@ -7,6 +7,7 @@ from chary.errors import InputError
 from chary.guards.delegation.quantilizers import risk_advice, safe_quantile
 from chary.guards.rigging.process import LearningProcess
 from chary.io.writing import write_sheet
+from chary.oversight.overwriting import refuse_to_lose_typed_labels
 from chary.problems.problem import Problem
 from chary.ui.cli.inputs import read_belief, read_impact, read_source
 from chary.ui.cli.options import Options
@@ -61,6 +62,7 @@ def _planned(problem: Problem, options: Options, care: Care) -> Result:
     view = plan_view(careful, belief, common.seed)
     page = view.page(naive)
     if common.out:
+        refuse_to_lose_typed_labels(common.out, problem, options.shape.label)
         write_sheet(common.out, view.sheet(naive))
         page += ["", f"Wrote the {view.noun} to {common.out}."]
     return Result(page, view.data(naive) if common.json else {})
