@@ -15,7 +15,7 @@ ASK = "ask answers --overseer terminal --journal j"
 
 def test_answers_skips_and_undos_are_kept_and_nothing_is_asked_twice(run):
     first = run(ASK, input="4\nmany\ns\n1\nu\n2\nq\n")
-    assert "plain number" in first and "drawn at random" in first
+    assert "plain number" in first
     assert "nothing to undo" in run(ASK, input="u\n5\n")
     entries = Journal("j").entries()
     assert [answer for _, _, _, answer, _ in entries] == ["4.0", None, "2.0", "5.0"]
@@ -36,6 +36,10 @@ def test_an_export_grows_but_a_corrected_one_is_kept(run, kind, answer, correcti
     exported.loc[0, "label" if kind == "rating" else "better"] = correction
     exported.to_csv("j.csv", index=False)
     assert "already holds answers" in run("export j", 2)
+
+
+def test_a_question_that_measures_says_so(run):
+    assert "drawn at random" in run(f"{ASK} --random 1 -n 6", input="1\n2\n3\nq\n")
 
 
 def test_stopping_a_run_keeps_its_earlier_report(run, tmp_path):

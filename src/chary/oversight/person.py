@@ -109,7 +109,7 @@ class Person:
         if briefing.worthwhile:
             self.why_asked += "This answer is expected to help most."
         else:
-            self.why_asked += "More answers are no longer worth much: you can stop."
+            self.why_asked += "Answers that are chosen to teach it, like this one, are no longer worth much."
         if briefing.rating_range:
             low, high = briefing.rating_range
             self.scale_hint = f"Ratings so far run from {low:.3g} to {high:.3g}."
