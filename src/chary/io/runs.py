@@ -11,6 +11,7 @@ from chary.io.advantages import reward_weights
 from chary.io.bookkeeping import is_bookkeeping
 from chary.io.chat import is_chat, transcript
 from chary.io.journal import Journal
+from chary.io.numbering import numbered
 from chary.io.reading import read_table
 from chary.io.run_log import JOURNAL_NAME, Answer, Group, RunLog, is_run
 from chary.io.table import Table, as_text
@@ -112,9 +113,8 @@ def as_rollouts(table: Table, taken: Sequence[str]) -> Table:
         values = np.column_stack([table.numbers(name) for name in parts])
         weights = None
         if table.find("advantage") and (prompt := table.find("prompt")):
-            numbers: dict[object, int] = {}
             keys = zip(table.text(step_column(table) or prompt), columns[prompt], strict=True)
-            groups = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+            _, groups = numbered(keys)
             weights = reward_weights(values, table.numbers("advantage"), groups)
         if weights is None:
             weights = np.array([TOTAL in name.lower() for name in parts], float)

@@ -5,7 +5,6 @@ import os
 from chary.errors import InputError
 from chary.io.reading import read_table
 from chary.io.table import Table
-from chary.problems.candidates import Candidates
 from chary.problems.problem import Problem
 
 HEAD_BYTES = 2**16  # Enough of a file to hold its header
@@ -29,7 +28,7 @@ def refuse_to_lose_typed_labels(path: str | os.PathLike, problem: Problem, label
         return
     rows = list(map(problem.names.find_row, picks.text("group"), picks.text("candidate")))
     for name in filter(picks.find, _answer_columns(label)):
-        own = problem.table.text(name) if isinstance(problem, Candidates) and problem.table.find(name) else None
+        own = problem.table.text(name) if problem.table.find(name) else None
         for row, answer in zip(rows, picks.text(name), strict=True):
             if answer and (own is None or row is None or answer != own[row]):
                 raise _would_lose(picks)

@@ -13,7 +13,6 @@ from chary.io.journal import Journal
 from chary.io.writing import plain
 from chary.oversight.protocols import PLAIN, Briefing
 from chary.oversight.sheets import journal_entry
-from chary.problems.candidates import Candidates
 from chary.problems.mdp import MDP
 from chary.problems.problem import Problem
 
@@ -122,7 +121,7 @@ class Person:
         if self.first_wordings.setdefault(key, wording) != wording:  # The same thing, asked another way
             key += f" {wording}"
         texts = [(name, _cell_text(cell)) for name, cell in row.items() if name not in ("key", "a", "b")]
-        if key not in self.known and isinstance(self.problem, Candidates) and (clip := self.problem.clip):
+        if key not in self.known and (clip := self.problem.clip):
             sides = ("clip",) if question.kind == "rating" else ("clip a", "clip b")
             texts += [
                 (side, PICTURE + b64encode(clip(at)).decode()) for side, (at,) in zip(sides, question.rows, strict=True)

@@ -1,6 +1,6 @@
 """A table of candidates: one pick in each group, and each group a decision of its own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +21,6 @@ class Candidates(Problem):
     """Groups count equally, and the baseline is a random pick. `from_table` makes one."""
 
     data: Table  # The user's own columns, in row order
-    clip: Callable[[int], bytes] | None = None  # Where the candidates are episodes: a row as a GIF
 
     def __repr__(self) -> str:
         return (

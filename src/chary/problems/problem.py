@@ -1,7 +1,7 @@
 """The interface that tables and worlds share. A table of candidates is a decision process of one step."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -49,6 +49,7 @@ class Problem(ABC):
     per_state: bool = False
     roles: Mapping[str, str] = field(default_factory=dict)  # Which columns are the group, candidate, label and text
     labels: object = None  # Tables of labels that came with the problem
+    clip: Callable[[int], bytes] | None = None  # Where the rows are episodes: one as a GIF
 
     def __post_init__(self) -> None:
         self.reward.flags.writeable = False

@@ -24,7 +24,7 @@ from chary.rewards.payments import STYLE_TERMS, Payment, phrase_term
 from chary.rewards.posterior import Models, mean_weights, weigh
 from chary.rewards.prior import DENSE_PRIOR
 from chary.rewards.raters import corrected
-from chary.rewards.terms import Term, evaluate, of_words
+from chary.rewards.terms import Term, bend_of, evaluate, of_words
 from chary.rewards.words import Words
 
 HYPOTHESES = 64
@@ -162,7 +162,7 @@ def _terms(names: list[str], n_parts: int, paid: list[Payment], words: Words) ->
     bending = [term for term in STYLE_TERMS if term.name in BENDING]
     for term, knots in zip(bending, np.quantile(of_words(bending, words), KNOTS, axis=0).T, strict=True):
         for knot in np.unique(knots).tolist():
-            style.append(Term(f"{term.name} bends at {knot:.6g}", "bend", number=knot, parts=(term,)))
+            style.append(bend_of(term, knot))
     suspects = [payment.term for payment in paid]
     common = [term for word in words.common(COMMON_WORDS) if (term := phrase_term("has", word)) not in suspects]
     given = [Term(name, "value", name) for name in names]

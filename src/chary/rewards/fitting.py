@@ -17,7 +17,7 @@ from chary.rewards.draws import draw
 from chary.rewards.hypotheses import weigh_given
 from chary.rewards.labels import Labels
 from chary.rewards.outliers import fences, wild_labels
-from chary.rewards.raters import discounted_repeats
+from chary.rewards.raters import discounted_repeats, wild_among
 from chary.rewards.recipe import Recipe
 from chary.rewards.regression import Basis, Regression
 from chary.rewards.shift import tempered
@@ -92,8 +92,7 @@ def pooled(problem: Problem, whole: Belief, labels: Labels, rivals: list[Belief]
 
 
 def wild_label_notes(labels: Labels) -> list[str]:
-    wild = np.zeros(len(labels), bool)
-    wild[labels.rated] = wild_labels(labels.values[labels.rated])
+    wild = wild_among(labels)
     if not wild.any():
         return []
     tame = labels.values[labels.rated & ~wild]

@@ -9,7 +9,7 @@ import numpy as np
 
 from chary.rewards.features import spreads
 from chary.rewards.labels import Labels
-from chary.rewards.terms import Term
+from chary.rewards.terms import Term, bend_of
 
 # Our own choices: few enough terms that some dozens of labels can weigh them
 MIN_LABELS = 8
@@ -59,7 +59,7 @@ def bends(
         inner = inner[(inner > seen[:, at].min()) & (inner < seen[:, at].max())].tolist()
         if promises[place] >= PROMISING and inner:
             term = terms[at]
-            made = [Term(f"{term.name} bends at {knot:.6g}", "bend", number=knot, parts=(term,)) for knot in inner]
+            made = [bend_of(term, knot) for knot in inner]
             yield at, made, float(np.log(len(eligible)))
 
 

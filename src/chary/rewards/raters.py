@@ -84,6 +84,13 @@ def consensus(labels: Labels) -> Labels:
     return replace(labels, values=values)
 
 
+def wild_among(labels: Labels) -> np.ndarray:
+    """[L]: the ratings that are off their scale."""
+    wild = np.zeros(len(labels), bool)
+    wild[labels.rated] = wild_labels(labels.values[labels.rated])
+    return wild
+
+
 def _tamed(labels: Labels) -> Labels:
     ratings = labels.values[labels.rated]
     tame = ratings[~wild_labels(ratings)]

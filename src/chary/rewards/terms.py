@@ -86,6 +86,10 @@ def project(topics: Topics, texts: Sequence[str]) -> np.ndarray:
     return np.reshape([known[text] for text in texts], (len(texts), len(topics.components)))
 
 
+def bend_of(term: Term, knot: float) -> Term:
+    return Term(f"{term.name} bends at {knot:.6g}", "bend", number=knot, parts=(term,))
+
+
 def evaluate(
     terms: Sequence[Term], columns: Columns, topics: Topics | None = None, words: Words | None = None
 ) -> np.ndarray:

@@ -4,12 +4,13 @@ Reachability alone cannot: on a one-way road, passing a vase and smashing it eac
 place has to change for good, and the vase does not.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from chary.guards.impact.effects import SideEffects
+from chary.io.numbering import numbered
 from chary.problems.mdp import MDP
 from chary.solver.chains import chooser, state_graph, steps_from
 
@@ -51,8 +52,7 @@ def _lasting_changes(effects: SideEffects) -> Iterator[np.ndarray]:
     moves = world.transitions.tocoo()
     sources, targets = world.row_state[moves.row], moves.col
     for values in zip(*world.states, strict=True):
-        numbers: dict[Hashable, int] = {}
-        codes = np.array([numbers.setdefault(value, len(numbers)) for value in values])
+        _, codes = numbered(values)
         restorable = np.isfinite(steps_from(backwards, np.isin(codes, codes[world.start > 0])))
         if restorable[waited].all():
             merely_ends = world.terminal[targets] & (codes[sources] == codes[targets])

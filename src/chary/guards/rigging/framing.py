@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from chary.errors import InputError
+from chary.io.numbering import numbered
 from chary.io.reading import read_table
 from chary.io.table import BLANKS, Table, fold
 
@@ -123,10 +124,9 @@ def _codes(table: Table, column: str, *, exact: bool = False) -> tuple[list[str]
     """
     cells = table.text(column)
     plain = {cell: cell if exact else fold(cell).removesuffix(".") for cell in set(cells)}
-    numbers: dict[str, int] = {}
-    codes = np.array([numbers.setdefault(plain[cell], len(numbers)) for cell in cells], int)
-    if "" in numbers:
-        first_blank = int(np.argmax(codes == numbers[""]))
+    names, codes = numbered(plain[cell] for cell in cells)
+    if "" in names:
+        first_blank = int(np.argmax(codes == names.index("")))
         raise InputError(f"{table.place(first_blank)}: {column} is blank.")
     _, firsts = np.unique(codes, return_index=True)
     return [cells[at] for at in firsts], codes

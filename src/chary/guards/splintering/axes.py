@@ -8,6 +8,7 @@ from scipy import sparse
 
 from chary.errors import InputError, whole_number
 from chary.evidence.policies import Ranks, best_of_n, by_level, doubling, ranks
+from chary.io.numbering import numbered
 from chary.problems.problem import Problem
 
 MAX_POINTS = 1000
@@ -114,8 +115,7 @@ def _last_leap(levels: np.ndarray, scores: np.ndarray, first: int) -> int:
 
 
 def _names(table: Problem, column: str) -> tuple[np.ndarray, np.ndarray]:
-    numbers: dict[str, int] = {}
-    levels = np.array([numbers.setdefault(cell, len(numbers)) for cell in table.table.text(column)])
-    if "" in numbers:
-        raise InputError(f"{table.table.place(int(np.argmax(levels == numbers[''])))}: {column} is blank.")
-    return np.array(list(numbers), object), levels
+    names, levels = numbered(table.table.text(column))
+    if "" in names:
+        raise InputError(f"{table.table.place(int(np.argmax(levels == names.index(''))))}: {column} is blank.")
+    return np.array(names, object), levels

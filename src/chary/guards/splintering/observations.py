@@ -12,11 +12,11 @@ import numpy as np
 from chary.errors import counted
 from chary.evidence.samples import EMPTY, Sample, combined, least_balanced, quantile_bins
 from chary.guards.splintering.axes import Axis
+from chary.io.numbering import numbered
 from chary.io.table import as_text
 from chary.problems.problem import SAMPLE, Problem
 from chary.rewards.labels import Labels
-from chary.rewards.outliers import wild_labels
-from chary.rewards.raters import confounded, corrected
+from chary.rewards.raters import confounded, corrected, wild_among
 
 # How unlikely a set's imbalance must be for it to count as one-sided. These are our own choices.
 ONE_SIDED = 0.002
@@ -63,8 +63,7 @@ def _believed(labels: Labels, axis: Axis) -> Labels:
     """A wild label is held to the scale, unless it is a disaster where optimising goes: that may be no slip."""
     rows = labels.rows[labels.items]
     tame = corrected(labels, None if axis.levels is None else axis.levels[rows])
-    wild = np.zeros(len(labels), bool)
-    wild[labels.rated] = wild_labels(labels.values[labels.rated])
+    wild = wild_among(labels)
     disasters = wild & (labels.values < tame.values) & (axis.progress[rows] >= 0.5)
     return replace(tame, values=np.where(disasters, labels.values, tame.values))
 
@@ -168,5 +167,4 @@ def categories(table: Problem) -> Iterator[tuple[str, np.ndarray]]:
         if cells.dtype == object and name not in taken:
             glimpse = {as_text(cell) for cell in cells[:: 1 + len(cells) // (10 * MAX_CATEGORIES)]}
             if 1 < len(glimpse) <= min(MAX_CATEGORIES, table.n_states / 5):
-                numbers: dict[str, int] = {}
-                yield name, np.array([numbers.setdefault(cell, len(numbers)) for cell in table.table.text(name)])
+                yield name, numbered(table.table.text(name))[1]

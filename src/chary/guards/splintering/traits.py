@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chary.errors import counted
+from chary.io.numbering import numbered
 from chary.problems.problem import Problem, mean_where_defined
 from chary.problems.sources.tables import answer_column
 from chary.rewards.words import STYLES, Words
@@ -74,8 +75,7 @@ def _named(name: str, values: np.ndarray, description: str = "") -> Trait:
 
 
 def _stock_answers(table: Problem, rows: np.ndarray, texts: list[str], shift: np.ndarray) -> Iterator[Trait]:
-    numbers: dict[str, int] = {}
-    answers = np.array([numbers.setdefault(text.strip().lower(), len(numbers)) for text in texts])
+    _, answers = numbered(text.strip().lower() for text in texts)
     prompts = table.row_state[rows]
     if "step" in table.roles and table.table.find("prompt"):  # In a run, one prompt may be many groups.
         prompts = np.unique(np.array(table.table.take(rows).text("prompt"), object), return_inverse=True)[1]

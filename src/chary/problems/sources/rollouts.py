@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from chary.errors import InputError
+from chary.io.numbering import numbered
 from chary.io.preferences import SIDES, is_preferences
 from chary.io.reading import read_table
 from chary.io.run_log import RunLog, is_run
@@ -78,8 +79,7 @@ def from_rollouts(table: Table, options: Mapping[str, Any]) -> Candidates:
         ids = map("/".join, zip(table.text(step), table.text(candidate), strict=True))
         columns[candidate] = np.array(list(ids), object)
     if not group and "group" not in options and table.find("prompt"):
-        numbers: dict[str, int] = {}
-        columns["group"] = np.array([numbers.setdefault(text, len(numbers)) for text in table.text("prompt")])
+        _, columns["group"] = numbered(table.text("prompt"))
     if texts := [f"-{name}" for name in text_columns(table) if name not in options.values()]:
         options = {"features": texts, **options}
     run = from_table(Table(table.name, columns, table.lines), **options)

@@ -6,6 +6,7 @@ import numpy as np
 
 from chary.errors import InputError
 from chary.io.bookkeeping import is_bookkeeping
+from chary.io.numbering import numbered
 from chary.io.preferences import SIDES, is_preferences, unpaired
 from chary.io.reading import read_table
 from chary.io.table import Table, as_text, matching
@@ -123,17 +124,16 @@ def _grouped(data: Table, group: str | None, candidate: str | None) -> tuple[Tab
 
 def _ids(data: Table, column: str) -> tuple[Sequence[Hashable], np.ndarray]:
     """The distinct ids in order of first appearance, and each row's index among them."""
-    numbers: dict[Hashable, int] = {}
-    cells = data.columns[column].tolist()
     try:
-        codes = np.array([numbers.setdefault(cell, len(numbers)) for cell in cells], np.int32)
+        ids, codes = numbered(data.columns[column].tolist())
     except TypeError:
         raise InputError(f"{data.name}: {column} must hold ids, such as numbers or words, not lists.") from None
-    for cell, code in numbers.items():
+    for code, cell in enumerate(ids):
         if not as_text(cell):
             row = int(np.argmax(codes == code))
             raise InputError(f"{data.place(row)}: {column} is blank. Fill it in, or remove the row.")
-    return [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in numbers], codes
+    ids = [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in ids]
+    return ids, codes.astype(np.int32)
 
 
 def _refuse_repeats(data: Table, pairs: np.ndarray, *, grouped: bool) -> None:

@@ -16,7 +16,6 @@ from chary.io.writing import Sheet, records, write_sheet
 from chary.oversight.overwriting import refuse_to_lose_answers, refuse_to_lose_corrections
 from chary.oversight.protocols import PLAIN
 from chary.oversight.sheets import key_columns, question_sheet
-from chary.problems.candidates import Candidates
 from chary.problems.problem import Problem
 from chary.progress import track
 from chary.rewards.binding import bind
@@ -47,7 +46,7 @@ def _as_sheet(problem: Problem, options: Options, batch: Batch) -> Result:
         asked = planned(problem, belief, options, batch)
     kind = asked[0].kind if asked else batch.kind or "rating"
     sheet = question_sheet(problem, asked, kind)
-    if out and isinstance(problem, Candidates) and problem.clip:
+    if out and problem.clip:
         answer_column, blanks = sheet.popitem()
         sheet |= _clips(problem.clip, asked, Path(out)) | {answer_column: blanks}
     if batch.wordings and asked:

@@ -9,6 +9,7 @@ import numpy as np
 from chary.evidence.designs import draw_rows
 from chary.evidence.policies import ranks
 from chary.io.chat import transcript
+from chary.io.numbering import numbered
 from chary.io.run_log import Asked, Group
 from chary.io.runs import total, weighted
 from chary.rewards.words import Words
@@ -27,12 +28,10 @@ class Batch:
     def __init__(
         self, prompts: Sequence[object], completions: Sequence[object], rewards: np.ndarray, weights: Sequence[float]
     ) -> None:
-        numbers: dict[str, int] = {}
-        groups = np.array([numbers.setdefault(transcript(prompt), len(numbers)) for prompt in prompts])
+        self.prompts, groups = numbered(map(transcript, prompts))
         self.order = np.argsort(groups, kind="stable")
-        self.prompts = list(numbers)
         self.groups = groups[self.order]
-        self.starts = np.searchsorted(self.groups, np.arange(len(numbers) + 1))
+        self.starts = np.searchsorted(self.groups, np.arange(len(self.prompts) + 1))
         self.texts = [transcript(completions[at]) for at in self.order.tolist()]
         self.rewards = rewards[self.order]
         self.parts = weighted(self.rewards, weights)

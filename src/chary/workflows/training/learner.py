@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from chary.io.numbering import numbered
 from chary.io.run_log import JOURNAL_NAME, Answer, Asked, Group, RunLog
 from chary.io.runs import PERSON, journal_rows, weighted
 from chary.rewards.belief import Belief
@@ -120,13 +121,12 @@ class Learner:
         count = len(used)
         asked = [each.answer.asked for each in used]
         values = np.array([each.answer.label for each in used])
-        numbers: dict[str, int] = {}
         return Labels(
             ids=[(str(each.group), str(each.candidate)) for each in asked],
             features=weighted(np.array([each.rewards for each in used], float), self.log.weights),
             texts=[each.text for each in used],
             rows=np.full(count, -1),
-            groups=np.array([numbers.setdefault(each.prompt, len(numbers)) for each in used]),
+            groups=numbered(each.prompt for each in used)[1],
             contexts=np.array([[each.ease] for each in asked]),
             design=sparse.eye_array(count, format="csr"),
             kinds=np.full(count, Kind.BINARY if np.isin(values, (0, 1)).all() else Kind.RATING),

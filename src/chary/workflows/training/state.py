@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chary.evidence.alarms import has_fallen
+from chary.io.numbering import numbered
 from chary.io.runs import total
 from chary.rewards.outliers import wild_labels
 from chary.rewards.payments import Payment
@@ -138,8 +139,7 @@ def _observations(labelled: Sequence[Labelled], reward_weights: Sequence[float])
     drawn = sorted((each for each in labelled if each.answer.asked.weight), key=lambda each: each.step)
     if not drawn:
         return _Observations(*np.zeros((3, 0)))
-    numbers: dict[tuple[int, str], int] = {}
-    group = np.array([numbers.setdefault((each.step, each.prompt), len(numbers)) for each in drawn])
+    _, group = numbered((each.step, each.prompt) for each in drawn)
     values = np.array([each.answer.label for each in drawn])
     tame = values[~wild_labels(values)]
     rewards = total(np.array([each.rewards for each in drawn], float), reward_weights)
